@@ -1,0 +1,1 @@
+"""Grouping kernels into operators, and rolling their metrics up."""

@@ -1,0 +1,77 @@
+"""A group's coordinates: what its members have in common."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpuperf_widgets.aggregation.members import Members
+from gpuperf_widgets.schema import (
+    MIXED,
+    ROW_DEFAULTS,
+    Mask,
+    Notes,
+    distinct_objects,
+    join_path,
+    objects,
+    split_path,
+)
+
+_COMMON = ("kernel_name", "demangled", "grid", "block", "source", "stream", "device", "process")
+# A row that does not say which GPU it ran on, or how, contradicts none that does.
+_COMMON_WHERE_KNOWN = ("gpu", "cc", "clocks")
+
+
+def describe_groups(members: Members) -> dict[str, Any]:
+    """Return the groups' coordinates, all but `members`."""
+    ds, groups = members.table.ds, members.groups
+    everyone = np.ones(members.table.size, bool)
+    # Failed launches describe a group only if it has no others.
+    speaking = members.live | (members.count == 0)[groups.codes]
+    rows = {name: _common(members, name, everyone) for name in _COMMON}
+    for name in _COMMON_WHERE_KNOWN:
+        rows[name] = _common(members, name, speaking & (ds[name].values != ""))
+    paths = _distinct(members, *pd.factorize(ds["nvtx"].values), everyone)
+    texts = _distinct(members, *distinct_objects(ds["text"].values), speaking)
+    outlines = _distinct(members, *pd.factorize(ds["outline"].values), ~members.contained)
+    alone = groups.total(everyone) == 1
+    return {
+        **rows,
+        "nvtx": objects(
+            join_path(os.path.commonprefix([split_path(p) for p in group])) for group in paths
+        ),
+        "text": objects(map(_agreed, texts)),
+        "outline": objects("\n".join(group) if all(group) else "" for group in outlines),
+        "kind": "group",
+        "launches": groups.total(ds["launches"].values * ~members.contained),
+        "start": groups.extreme(np.fmin, ds["start"].values),
+        "simulated": groups.any(ds["simulated"].values),
+        "handle": np.where(alone, ds["handle"].values[groups.first(everyone)], None),
+    }
+
+
+def _common(members: Members, name: str, rows: Mask) -> NDArray[Any]:
+    values, groups, default = members.table.ds[name].values, members.groups, ROW_DEFAULTS[name]
+    first = groups.first(rows)
+    found = np.where(first >= 0, values[first], default).astype(values.dtype)
+    differ = groups.any(rows & (values != found[groups.codes]))
+    return np.where(differ, np.array(MIXED, object) if isinstance(default, str) else default, found)
+
+
+def _distinct(members: Members, codes: Any, values: Any, rows: Mask) -> list[list[Any]]:
+    """List each group's distinct values."""
+    found: list[list[Any]] = [[] for _ in members.groups.labels]
+    for pair in pd.unique(members.groups.codes[rows] * len(values) + codes[rows]).tolist():
+        group, code = divmod(pair, len(values))
+        found[group].append(values[code])
+    return found
+
+
+def _agreed(texts: list[Notes[str]]) -> Notes[str]:
+    if len(texts) == 1:
+        return texts[0]
+    return Notes((k, v) for k, v in texts[0].items() if all(t.get(k) == v for t in texts[1:]))

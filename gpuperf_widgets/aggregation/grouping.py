@@ -1,0 +1,143 @@
+"""Which rows form which group, and what a group is called."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.schema import Floats, Ints, Mask, join_path, objects, row_coords, split_path
+
+By: TypeAlias = (
+    "str | Sequence[str] | Mapping[str, str] | NDArray[Any] | xr.DataArray | pd.Series[Any] | None"
+)
+
+EVERYTHING, NO_RANGE, OTHER = "(all)", "(no range)", "(other)"
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's group, as an index into `labels`. Groups are in the order of their first row."""
+
+    codes: Ints
+    labels: list[str]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def total(self, values: Floats | Mask) -> Floats:
+        """Add a value per row up by group."""
+        return np.bincount(self.codes, values, len(self)).astype(np.float64, copy=False)
+
+    def any(self, flags: Mask) -> Mask:
+        """Whether any row of each group is marked."""
+        return np.bincount(self.codes[flags], minlength=len(self)) > 0
+
+    def first(self, flags: Mask) -> Ints:
+        """Each group's first marked row, or -1."""
+        found, rows = np.full(len(self), -1), np.flatnonzero(flags)
+        groups, at = np.unique(self.codes[rows], return_index=True)
+        found[groups] = rows[at]
+        return found
+
+    def extreme(self, pick: np.ufunc, values: Floats) -> Floats:
+        """Each group's `np.fmin` or `np.fmax`."""
+        found = np.full(len(self), np.nan)
+        pick.at(found, self.codes, values)
+        return found
+
+
+def group_rows(ds: xr.Dataset, by: By = None, depth: int | None = None) -> Groups:
+    """Put every row of a profile into a group."""
+    names = [by] if isinstance(by, str) else by
+    if depth is not None:
+        if not (isinstance(names, list | tuple) and "nvtx" in names):
+            raise ValueError("depth cuts NVTX paths, so it needs by='nvtx'")
+        if isinstance(depth, bool) or not isinstance(depth, int | np.integer) or depth < 1:
+            raise ValueError(f"depth counts NVTX levels from 1, not {depth!r}")
+    if by is None:
+        labels = np.full(ds.sizes["kernel"], EVERYTHING, object)
+    elif isinstance(by, Mapping):
+        labels = _by_pattern(ds, by)
+    elif isinstance(names, list | tuple):
+        if not names:
+            raise ValueError("by is an empty list. Use by=None for one group of everything")
+        columns = [_by_coordinate(ds, name, depth) for name in names]
+        labels = (
+            columns[0] if len(names) == 1 else objects(map(" | ".join, zip(*columns, strict=True)))
+        )
+    else:
+        labels = _by_array(ds, by)
+    codes, unique = pd.factorize(labels)
+    return Groups(codes, list(unique))
+
+
+def _relabelled(values: NDArray[Any], label: Callable[[Any], str]) -> NDArray[np.object_]:
+    """Apply `label` once to each distinct value. What is missing is left over."""
+    codes, unique = pd.factorize(values)
+    return objects([*map(label, unique.tolist()), OTHER])[codes]
+
+
+def _by_coordinate(ds: xr.Dataset, name: str, depth: int | None) -> NDArray[np.object_]:
+    choices = row_coords(ds)
+    if not isinstance(name, str) or name not in choices:
+        raise ValueError(
+            f"cannot group by {name!r}: it is no coordinate of the kernels. Choose from "
+            f"{', '.join(choices)}, or pass one label per kernel as a NumPy array."
+        )
+    if name == "nvtx":
+        return _relabelled(ds[name].values, lambda p: join_path(split_path(p)[:depth]) or NO_RANGE)
+    return _relabelled(ds[name].values, lambda value: str(value) or OTHER)
+
+
+def _by_pattern(ds: xr.Dataset, patterns: Mapping[str, str]) -> NDArray[np.object_]:
+    compiled = {}
+    for label, pattern in patterns.items():
+        try:
+            compiled[str(label)] = re.compile(pattern)
+        except (re.error, TypeError) as error:
+            raise ValueError(
+                f"{pattern!r}, for {label!r}, is no regular expression: {error}"
+            ) from None
+    return _relabelled(
+        ds["kernel_name"].values,
+        lambda name: next((label for label, p in compiled.items() if p.search(name)), OTHER),
+    )
+
+
+def _by_array(ds: xr.Dataset, given: Any) -> NDArray[np.object_]:
+    own = ds.indexes["kernel"]
+    if isinstance(given, xr.DataArray) and "kernel" in given.indexes and given.ndim == 1:
+        theirs = given.indexes["kernel"]
+        if not theirs.equals(own):
+            if not theirs.is_unique or not own.isin(theirs).all():
+                raise ValueError("by has other `kernel` labels than the profile")
+            given = given.sel(kernel=own.to_numpy())
+    values = np.asarray(given)
+    if values.shape != (len(own),):
+        raise ValueError(
+            f"by needs one label for each of {len(own)} kernels, not shape {values.shape}"
+        )
+    return _relabelled(values, lambda value: str(value) or OTHER)
+
+
+def contained(ds: xr.Dataset, groups: Groups) -> Mask:
+    """Mark the rows that lie inside another row of their group, as a marker does in its parent."""
+    outlines = ds["outline"].values
+    nested = np.flatnonzero(outlines != "").tolist()
+    present = {(groups.codes[row], place) for row in nested for place in outlines[row].split("\n")}
+
+    def has_ancestor(code: int, place: str) -> bool:
+        cuts = (at for at, character in enumerate(place) if character == "/")
+        return any((code, place[:at]) in present for at in cuts)
+
+    inside = np.zeros(len(outlines), bool)
+    for row in nested:
+        inside[row] = all(has_ancestor(groups.codes[row], p) for p in outlines[row].split("\n"))
+    return inside

@@ -1,0 +1,245 @@
+"""`rollup`: what the counters would have given had a group's kernels run back to back as one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from gpuperf_widgets.aggregation.combining import Combined, cells_of, combine, stacked
+from gpuperf_widgets.aggregation.describing import describe_groups
+from gpuperf_widgets.aggregation.grouping import By, group_rows
+from gpuperf_widgets.aggregation.members import Members
+from gpuperf_widgets.aggregation.pooling import pool
+from gpuperf_widgets.aggregation.sums import Cells
+from gpuperf_widgets.errors import ProfileError, warn
+from gpuperf_widgets.metrics.aliases import modern
+from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.metrics.names import BASES, is_sampled, parse, pct
+from gpuperf_widgets.metrics.rules import Method, is_share_of_peak, rule_for
+from gpuperf_widgets.metrics.table import Peaks, Table
+from gpuperf_widgets.schema import (
+    EXACT,
+    MIXED,
+    Floats,
+    Mask,
+    Notes,
+    make_profile,
+    objects,
+    source_name,
+)
+
+THROUGHPUTS = ("pooled", "time_weighted")
+_REDONE_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Rolled:
+    """A rollup, with what went into it and the warnings that it is due."""
+
+    profile: xr.Dataset
+    members: Members
+    busiest_part: dict[str, list[str]]
+    notes: list[str]
+
+
+def rollup(
+    ds: xr.Dataset,
+    by: By = None,
+    *,
+    depth: int | None = None,
+    skipna: bool = False,
+    throughput: str = "pooled",
+    peaks: Peaks | None = None,
+) -> xr.Dataset:
+    """Total kernels into groups, each metric by its own rule.
+
+    Counts add up, and each rate, percentage or ratio is weighted by what it is relative to.
+    `explain` shows the arithmetic.
+
+    Parameters
+    ----------
+    ds
+        A profile, or an earlier rollup.
+    by
+        ``None`` for one group; ``"nvtx"``; the name of a `kernel` coordinate, or a list of them;
+        an array with a label per kernel; or a dict of label to regular expression, searched for
+        in `kernel_name`, where the first match wins. Leftovers form ``(no range)`` or ``(other)``.
+    depth
+        How many levels of the NVTX path to keep.
+    skipna
+        Where some kernels lack a metric, give the figure for the rest, with its `coverage`.
+    throughput
+        ``"pooled"`` says how busy a unit's busiest part was. ``"time_weighted"`` says how close
+        each kernel ran to its own limit.
+    peaks
+        Peak per instance and cycle, by counter. Adds those counters' percentages of peak.
+
+    Returns
+    -------
+    xarray.Dataset
+        A profile with one row per group, labelled by the group's name.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> gw.rollup(gw.example(), by="nvtx", depth=1).kernel.values.tolist()
+    ['block', '(no range)']
+    """
+    rolled = roll(Table(ds, peaks), by, depth=depth, skipna=skipna, throughput=throughput)
+    for note in rolled.notes:
+        warn(note)
+    return rolled.profile
+
+
+def roll(
+    table: Table,
+    by: By = None,
+    *,
+    depth: int | None = None,
+    skipna: bool = False,
+    throughput: str = "pooled",
+) -> Rolled:
+    """Do `rollup`'s work, and return its warnings instead of issuing them."""
+    if throughput not in THROUGHPUTS:
+        raise ValueError(f"throughput must be one of {THROUGHPUTS}, not {throughput!r}")
+    if not table.size:
+        raise ProfileError("the profile has no kernels to roll up.")
+    table = _with_peaks(table)
+    members = Members(table, group_rows(table.ds, by, depth))
+    notes = _failure_notes(table)
+    cells = cells_of(table.ds)
+    result = combine(members, table.names, cells, skipna)
+    _keep_lone_members(members, cells, result, list(table.index.values()))
+    notes += _fill_gaps(members, result, skipna)
+
+    rows = describe_groups(members)
+    mixed = (rows["gpu"] == MIXED) | (rows["cc"] == MIXED)
+    stats = _member_stats(members, result, skipna, mixed)
+    busiest = {}
+    if throughput == "pooled":
+        lone = members.count == 1
+        kept = result.value[lone], result.quality[lone]
+        busiest = pool(members, table.index, result)
+        result.value[lone], result.quality[lone] = kept
+    else:
+        # Members that are pooled groups themselves enter with their time-weighted figures.
+        for group, own in enumerate(stats):
+            for key, figure in own.items():
+                if (j := table.index.get(key.removeprefix("time_weighted:"))) is not None:
+                    result.value[group, j] = figure
+    if mixed.any():
+        result.value[np.ix_(mixed, [is_share_of_peak(name) for name in table.names])] = np.nan
+        labels = [label for label, m in zip(members.groups.labels, mixed, strict=True) if m]
+        notes.append(
+            f"The kernels of {_some([repr(label) for label in labels])} ran on different GPU "
+            "models: totals add, but percentages of peak are NaN. Group by 'gpu' or 'cc' too."
+        )
+
+    known = np.isfinite(result.value)
+    profile = make_profile(
+        result.value,
+        table.names,
+        table.units,
+        quality=np.where(known, result.quality, EXACT),
+        coverage=np.where(known, result.seen, 0.0),
+        labels=objects(members.groups.labels),
+        members=[Notes(own) for own in stats],
+        **rows,
+    )
+    return Rolled(profile.assign_attrs(table.ds.attrs), members, busiest, notes)
+
+
+def _with_peaks(table: Table) -> Table:
+    """Record, as columns, the percentages that the user's peaks make derivable."""
+    added = {}
+    for counter in table.peaks:
+        names = [f"{counter}.avg.peak_sustained", *(pct(counter, basis) for basis in BASES)]
+        if all(table.resolve(name).empty for name in names[1:]):
+            warn(f"peaks names {counter}, but {source_name(table.ds)} lacks its count or cycles.")
+            continue
+        added |= {name: column for name in names if not (column := table.resolve(name)).empty}
+    return table.with_columns(added) if added else table
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _failure_notes(table: Table) -> list[str]:
+    failed = table.ds[["kernel_name"]].isel(kernel=table.failed)
+    pairs = zip(failed["kernel"].values.tolist(), failed["kernel_name"].values, strict=True)
+    names = [f"{label} ({name})" for label, name in pairs]
+    text = f"{source_name(table.ds)}: collection failed for kernel {_some(names)}."
+    return [f"{text} Such a launch counts in `launches`, and in no other figure."] if names else []
+
+
+def _keep_lone_members(
+    members: Members, cells: Cells, result: Combined, columns: list[int]
+) -> None:
+    """A group of one keeps all its values, with or without a rule or a weight."""
+    groups = np.flatnonzero(members.count == 1)
+    rows, at = members.groups.first(members.live)[groups], np.ix_(groups, columns)
+    value, quality, coverage = cells
+    result.value[at] = value[rows]
+    result.quality[at] = EXACT if quality is None else np.nan_to_num(quality[rows])
+    covered = 1.0 if coverage is None else np.nan_to_num(coverage[rows], nan=1.0)
+    result.seen[at] = np.isfinite(value[rows]) * covered
+
+
+def _fill_gaps(members: Members, result: Combined, skipna: bool) -> list[str]:
+    """Redo the columns whose gaps another chip's name, a derivation or the samples can fill."""
+    table, notes = members.table, []
+    partial = result.gap.any(axis=0)
+    recorded = np.isfinite(result.value).any(axis=0) | (result.seen > 0).any(axis=0)
+    names = [
+        name
+        for j, name in enumerate(table.names)
+        if partial[j] and (is_sampled(name) or (recorded[j] and parse(modern(name)).is_hardware))
+    ]
+    for start in range(0, len(names), _REDONE_AT_ONCE):
+        scratch = table.scratch()
+        filled: dict[str, Column] = {}
+        for name in names[start : start + _REDONE_AT_ONCE]:
+            try:
+                column = scratch.resolve(name)
+            except ProfileError as error:
+                notes.append(f"Sampled metrics are NaN in this rollup: {error}")
+                continue
+            if (column.known & members.live & np.isnan(table.peek(name))).any():
+                filled[name] = column
+        if filled:
+            cells, columns = stacked(list(filled.values())), [table.index[n] for n in filled]
+            redone = combine(members, list(filled), cells, skipna)
+            for part in ("value", "quality", "seen"):
+                getattr(result, part)[:, columns] = getattr(redone, part)
+            _keep_lone_members(members, cells, result, columns)
+    return list(dict.fromkeys(notes))
+
+
+def _member_stats(
+    members: Members, result: Combined, skipna: bool, mixed: Mask
+) -> list[dict[str, float]]:
+    """Keep what the rolled-up values cannot tell: time-weighted figures, and ranges."""
+    table, groups = members.table, members.groups
+    stats: list[dict[str, float]] = [{} for _ in groups.labels]
+
+    def keep(key: str, values: Floats, wanted: Mask) -> None:
+        for group in np.flatnonzero(wanted & np.isfinite(values)).tolist():
+            stats[group][key] = float(values[group])
+
+    for name, j in table.index.items():
+        rule, parsed = rule_for(name), parse(modern(name))
+        if rule.method is Method.POOL and parsed.rollup == "avg" and not is_sampled(name):
+            for basis in BASES:
+                twin = name if basis == parsed.basis else parsed.prefix + pct(parsed.counter, basis)
+                own = table.member_stat("time_weighted", twin).or_else(table.resolve(twin))
+                if not own.empty:
+                    mean = members.mean(own, rule_for(twin).weight, skipna)
+                    keep(f"time_weighted:{twin}", mean, ~mixed)
+        elif rule.weight.kind == "count" and (unknown := np.isnan(result.value[:, j])).any():
+            for stat, pick in (("min", np.fmin), ("max", np.fmax)):
+                own = table.member_stat(stat, name).or_else(Column.of(table.peek(name)))
+                keep(f"{stat}:{name}", groups.extreme(pick, own.where(members.live).value), unknown)
+    return stats

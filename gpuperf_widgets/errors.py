@@ -1,0 +1,31 @@
+"""What can go wrong."""
+
+import warnings
+from pathlib import Path
+from sys import _getframe
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class ProfileError(ValueError):
+    """The input is not a profile that can be read. The message names the file and the cause."""
+
+
+class MissingMetric(KeyError):
+    """A metric was not recorded and cannot be derived. The message says what to collect."""
+
+    def __str__(self) -> str:
+        # KeyError would print the message as a repr, quotes and escapes included.
+        return str(self.args[0]) if self.args else ""
+
+
+class ProfileWarning(UserWarning):
+    """A result was produced, but part of the input was missing or left out."""
+
+
+def warn(message: str) -> None:
+    """Issue a `ProfileWarning` that points at the caller's line, outside this package."""
+    level, frame = 1, _getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, ProfileWarning, stacklevel=level)

@@ -1,0 +1,1 @@
+"""Profiles to learn on."""

@@ -1,0 +1,1 @@
+"""Profiles and results as files to keep or share."""

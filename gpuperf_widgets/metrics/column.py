@@ -1,0 +1,143 @@
+"""One metric over a profile's rows, with arithmetic that carries quality and coverage along."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpuperf_widgets.schema import (
+    APPROXIMATE,
+    EXACT,
+    LOWER_BOUND,
+    UPPER_BOUND,
+    Flags,
+    Floats,
+    Mask,
+)
+
+_E, _A, _U, _L = EXACT, APPROXIMATE, UPPER_BOUND, LOWER_BOUND
+# A bound says more than "approximate", so it survives one. Opposite bounds leave no bound.
+_JOINED = np.array(
+    [[_E, _A, _U, _L], [_A, _A, _U, _L], [_U, _U, _U, _A], [_L, _L, _A, _L]], np.uint8
+)
+_INVERTED = np.array([_E, _A, _L, _U], np.uint8)
+
+
+def join_quality(first: ArrayLike, second: ArrayLike) -> Flags:
+    """Return the quality of a sum or product of two values."""
+    joined: Flags = _JOINED[np.asarray(first), np.asarray(second)]
+    return joined
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """Divide, with NaN where the result is not finite."""
+    with np.errstate(all="ignore"):
+        result = np.true_divide(numerator, denominator)
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Values over rows, and the formula (`how`) that gave them.
+
+    A constant, such as a peak, holds for any part of a row's time: its coverage is NaN.
+    """
+
+    value: Floats
+    quality: Flags
+    coverage: Floats
+    how: str
+
+    @classmethod
+    def of(cls, value: Floats, how: str = "") -> Column:
+        """Wrap exact values that need no coverage."""
+        return cls(value, np.zeros(len(value), np.uint8), np.full(len(value), np.nan), how)
+
+    @cached_property
+    def known(self) -> Mask:
+        return np.isfinite(self.value)
+
+    @cached_property
+    def empty(self) -> bool:
+        return not self.known.any()
+
+    def __mul__(self, other: Column | float) -> Column:
+        if not isinstance(other, Column):
+            return self if other == 1 else self.scaled(other, f"{other:g} × {self.how}")
+        if self.empty or other.empty:
+            return self if self.empty else other
+        with np.errstate(all="ignore"):
+            product = self.value * other.value
+        return self._joined(other, product, other.quality, f"{self.how} × {other.how}")
+
+    def __truediv__(self, other: Column | float) -> Column:
+        if not isinstance(other, Column):
+            how = f"{self.how} / {other:g}"
+            return self if other == 1 else replace(self, value=self.value / other, how=how)
+        if self.empty or other.empty:
+            return self if self.empty else other
+        how = f"{self.how} / " + (f"({other.how})" if " " in other.how else other.how)
+        return self._joined(other, ratio(self.value, other.value), _INVERTED[other.quality], how)
+
+    def __add__(self, other: Column) -> Column:
+        total = self.value + other.value
+        return self._joined(other, total, other.quality, f"({self.how} + {other.how})")
+
+    def _joined(self, other: Column, value: Floats, quality: Flags, how: str) -> Column:
+        # A count over a quarter of a group's time, divided by the whole time, is no rate.
+        mismatched = np.abs(self.coverage - other.coverage) > 1e-9
+        return Column(
+            np.where(mismatched, np.nan, value),
+            join_quality(self.quality, quality),
+            np.fmin(self.coverage, other.coverage),
+            how,
+        )
+
+    def scaled(self, factor: float, how: str) -> Column:
+        """Multiply by a number, and call the result `how`."""
+        return replace(self, value=self.value * factor, how=how)
+
+    def marked(self, quality: int) -> Column:
+        """Return the same values, at best of this quality."""
+        return replace(self, quality=join_quality(self.quality, quality))
+
+    def estimate(self) -> Column:
+        """Return the same values as a stand-in for another quantity, which they do not bound."""
+        return replace(self, quality=np.full(len(self.value), APPROXIMATE, np.uint8))
+
+    def constant(self) -> Column:
+        """Return the same values, as holding for any part of a row's time."""
+        return replace(self, coverage=np.full(len(self.value), np.nan))
+
+    def where(self, keep: Mask) -> Column:
+        """Return NaN in the other rows."""
+        return self if keep.all() else replace(self, value=np.where(keep, self.value, np.nan))
+
+    def overlaid(self, other: Column, take: Mask) -> Column:
+        """Take `other`'s cells in the rows marked."""
+        if not take.any():
+            return self
+        if take.all():
+            return other
+        ways = [other.how] if self.empty else [*self.how.split("; else "), other.how]
+        return Column(
+            np.where(take, other.value, self.value),
+            np.where(take, other.quality, self.quality),
+            np.where(take, other.coverage, self.coverage),
+            "; else ".join(dict.fromkeys(ways)),
+        )
+
+    def or_else(self, other: Column) -> Column:
+        """Fill the gaps from `other`."""
+        return self if other.empty else self.overlaid(other, other.known & ~self.known)
+
+
+def total(columns: Iterable[Column]) -> Column:
+    """Add at least one column up."""
+    first, *rest = columns
+    how = " + ".join(column.how for column in (first, *rest))
+    return replace(sum(rest, first), how=f"({how})" if rest else how)

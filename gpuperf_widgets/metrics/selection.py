@@ -1,0 +1,43 @@
+"""Keep some of a profile's metrics, together with all that their rollups need."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import xarray as xr
+
+from gpuperf_widgets.metrics.aliases import KEYS
+from gpuperf_widgets.metrics.names import is_sampled
+from gpuperf_widgets.metrics.parts import known_parts, listed_parts
+from gpuperf_widgets.metrics.rules import Method, rule_for
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.metrics.weights import candidates
+
+
+def matching(table: Table, pattern: str) -> list[str]:
+    """List the columns that a glob pattern, a short key or a derivable name stands for."""
+    found = [name for name in table.names if name == pattern or fnmatchcase(name, pattern)]
+    if found or any(character in pattern for character in "*?["):
+        return found
+    probe = Table(table.ds, table.peaks)
+    derivable = not probe[pattern].empty or any(map(table.has, KEYS.get(pattern, ())))
+    return sorted(probe.touched) if derivable else []
+
+
+def with_needs(table: Table, names: Sequence[str]) -> xr.Dataset:
+    """Return the profile with just these columns, their parts and their weights."""
+    probe, kept = Table(table.ds, table.peaks), set(names)
+    texts = {id(text): text for text in table.ds["text"].values}.values()
+    pending = list(names)
+    while pending:
+        name = pending.pop()
+        if rule_for(name).method is Method.POOL and not is_sampled(name):
+            parts = {*known_parts(name), *(p for text in texts for p in listed_parts(text, name))}
+            new = (parts & table.index.keys()) - kept
+            kept |= new
+            pending += new
+    for weight in {rule_for(name).weight for name in (*kept, "dram__bytes.sum.per_second")}:
+        for candidate in candidates(probe, weight):
+            if probe.complete(candidate):
+                break
+    kept |= probe.touched
+    return table.ds.isel(metric=[j for j, name in enumerate(table.names) if name in kept])

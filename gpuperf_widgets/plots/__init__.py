@@ -1,0 +1,1 @@
+"""Analysis results as Bokeh figures."""

@@ -1,0 +1,111 @@
+"""The framing of a Nsight Compute report: length-prefixed messages, in blocks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.readers import limits
+from gpuperf_widgets.readers.ncu_messages import decode, text
+from gpuperf_widgets.readers.source import Source
+
+MAGIC = b"NVR\0"
+_VERSION = 7
+# A block's results follow its sources in this order: header field, message, name.
+_RESULTS = (
+    ("kernels", "Kernel", ""),
+    ("ranges", "Range", "range"),
+    ("command_lists", "Stream", "command list"),
+    ("graphs", "Stream", "graph"),
+)
+
+
+class Entry(NamedTuple):
+    """One result, still encoded. `workload` is empty for a kernel."""
+
+    message: str
+    workload: str
+    data: bytes
+    offset: int
+    process: int
+
+
+class _CutShort(Exception):
+    pass
+
+
+class Blocks:
+    """Iterates over a report's results.
+
+    `strings` grows on the way, and is whole only at the end: a result may use a name that a
+    later block defines.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.position = 0
+        self.strings: list[str] = []
+        self.cut_short = False
+
+    def __iter__(self) -> Iterator[Entry]:
+        try:
+            self._read(len(MAGIC))
+            version = decode("FileHeader", self._read(self._length())).version
+            if version > _VERSION:
+                raise ProfileError(
+                    f"{self._source.name} is a report of format version {version}, and the "
+                    f"newest known is {_VERSION}. Export it: ncu --import FILE --csv --page raw"
+                )
+            yield from self._blocks()
+        except _CutShort:
+            self.cut_short = True
+
+    def _blocks(self) -> Iterator[Entry]:
+        process = -1
+        while first := self._source.stream.read(1):
+            self.position += 1
+            length = int.from_bytes(first + self._read(3), "little")
+            if not length:
+                raise self.corrupt("a block has no header")
+            header = decode("Block", self._read(length))
+            self.strings += map(text, header.strings.items)
+            if header.HasField("process"):
+                process = header.process.id
+            end = self.position + header.size
+            for _ in range(header.sources):
+                self._skip(self._length(end))
+            for field, message, workload in _RESULTS:
+                for _ in range(getattr(header, field)):
+                    size, offset = self._length(end), self.position
+                    yield Entry(message, workload, self._read(size), offset, process)
+            if self.position < end:
+                raise self.corrupt("a block holds data that is no source and no known result")
+
+    def corrupt(self, cause: str) -> ProfileError:
+        """Return the error for damage at the current position."""
+        return ProfileError(f"{self._source.name} is corrupt near byte {self.position:,}: {cause}.")
+
+    def _length(self, end: int | None = None) -> int:
+        length = int.from_bytes(self._read(4), "little")
+        if end is not None and self.position + length > end:
+            raise self.corrupt(f"an entry of {length:,} bytes runs past the end of its block")
+        return length
+
+    def _read(self, size: int) -> bytes:
+        limits.check(self._source.name, "an entry's size in bytes", size, limits.ENTRY_BYTES)
+        data = self._source.stream.read(size)
+        self.position += len(data)
+        if len(data) < size:
+            raise _CutShort
+        return data
+
+    def _skip(self, size: int) -> None:
+        if self._source.size is None:
+            for done in range(0, size, 1 << 20):
+                self._read(min(size - done, 1 << 20))
+        elif self.position + size > self._source.size:
+            raise _CutShort
+        else:
+            self.position = self._source.stream.seek(size, os.SEEK_CUR)

@@ -1,0 +1,89 @@
+"""Decode the scalars of many encoded metrics at once.
+
+A report holds millions of tiny messages, and making a Python object of each would take most of
+the time. Nearly all begin `08 <name> 12 <length> <tag> <number>`, within their first 16 bytes or
+so. NumPy cuts every message to that head and decodes all the heads together. The rest (text, no
+value, any other layout) go through protobuf.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuperf_widgets.readers.ncu_messages import decode, text
+from gpuperf_widgets.schema import Floats, Ints
+
+_HEAD = 24
+_NAME_TAG, _VALUE_TAG = 0x08, 0x12
+_DOUBLE_TAG, _U32_TAG, _U64_TAG = 0x19, 0x20, 0x28
+_LONGEST_VARINT = 10
+_CACHED_BYTES = 4096
+
+
+class Scalars(NamedTuple):
+    """Each message's name id and number (NaN if it has none), and the texts by position."""
+
+    ids: Ints
+    values: Floats
+    texts: dict[int, str]
+
+
+def heads_of(encoded: list[bytes]) -> NDArray[np.bytes_]:
+    """Cut each message to the part that holds its name and scalar."""
+    return np.array(encoded, dtype=f"S{_HEAD}")
+
+
+def scalars(encoded: list[bytes], heads: NDArray[np.bytes_]) -> Scalars:
+    """Decode messages, given their `heads_of`."""
+    flat = heads.view(np.uint8)
+    rows = flat.reshape(-1, _HEAD)
+    low, high = rows[:, 1], rows[:, 2]
+    wide = low >> 7
+    ids = (low & 0x7F) | ((high * wide).astype(np.intp) << 7)
+    at = np.arange(2, len(flat), _HEAD) + wide
+    length, tag = flat[at + 1], flat[at + 2]
+    usual = (rows[:, 0] == _NAME_TAG) & (high * wide < 0x80) & (flat[at] == _VALUE_TAG)
+    doubles = usual & (tag == _DOUBLE_TAG) & (length == 9)
+    integers = usual & ((tag == _U64_TAG) | (tag == _U32_TAG))
+    integers &= (length > 1) & (length <= 1 + _LONGEST_VARINT)
+
+    values = np.full(len(rows), np.nan)
+    if doubles.any():
+        unaligned = np.ndarray(len(flat) - 7, "<f8", flat, strides=(1,))
+        values[doubles] = unaligned[at[doubles] + 3]
+    values[integers] = _varints(flat, at[integers] + 3)
+
+    texts = {}
+    for position in np.flatnonzero(~(doubles | integers)).tolist():
+        data = encoded[position]
+        name, value = (_remembered if len(data) < _CACHED_BYTES else _one)(data)
+        ids[position] = name
+        if isinstance(value, str):
+            texts[position] = value
+        else:
+            values[position] = value
+    return Scalars(ids, values, texts)
+
+
+def _varints(flat: NDArray[np.uint8], at: Ints) -> NDArray[np.uint64]:
+    result = np.zeros(len(at), np.uint64)
+    pending = np.arange(len(at))
+    for step in range(_LONGEST_VARINT):
+        byte = flat[at[pending] + step]
+        result[pending] |= (byte & 0x7F).astype(np.uint64) << np.uint64(7 * step)
+        pending = pending[byte >= 0x80]
+    return result
+
+
+def _one(data: bytes) -> tuple[int, float | str]:
+    metric = decode("Metric", data)
+    for _, value in metric.value.ListFields():
+        return metric.name, text(value) if isinstance(value, bytes) else float(value)
+    return metric.name, np.nan
+
+
+_remembered = lru_cache(maxsize=1024)(_one)

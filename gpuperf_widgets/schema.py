@@ -1,0 +1,295 @@
+"""What a profile is: the two Datasets, and how to build and check them."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from gpuperf_widgets.errors import ProfileError
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.intp]
+
+EXACT, APPROXIMATE, UPPER_BOUND, LOWER_BOUND = range(4)
+QUALITIES = ("exact", "approximate", "upper_bound", "lower_bound")
+KINDS = ("kernel", "range", "frame", "trace", "group")
+PROFILE_DIMS = ("kernel", "metric")
+COUNTER_DIMS = ("instance", "replay_pass", "time")
+
+#: A group's text coordinate where its members differ.
+MIXED = "(mixed)"
+
+_V = TypeVar("_V")
+
+
+class Notes(dict[str, _V]):
+    """A read-only mapping that many rows can share. NumPy takes a dict as one element."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} entries>"
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("this mapping is shared between rows and cannot be changed")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+
+class Handle(ABC):
+    """The way to one launch's Counters. Subclasses are small, picklable and compare by value."""
+
+    @abstractmethod
+    def load(self) -> xr.Dataset:
+        """Decode the Counters, as `make_counters` shapes them."""
+
+
+#: Every coordinate over `kernel`, with the value that stands for "not known". All are always
+#: present, so that any two profiles concatenate.
+ROW_DEFAULTS: dict[str, Any] = {
+    "kernel_name": "",
+    "demangled": "",
+    "nvtx": "",
+    "grid": "",  # "(x, y, z)", as ncu prints it
+    "block": "",
+    "stream": -1,
+    "device": -1,
+    "gpu": "",
+    "cc": "",  # "8.6"
+    "process": -1,
+    "source": "",  # the file's name, without its folder
+    "kind": "kernel",
+    "launches": 1,
+    "start": np.nan,
+    "clocks": "",  # "locked" or "unlocked"
+    "simulated": False,
+    "outline": "",  # for rows that contain each other: a child's is its parent's + "/" + an id
+    "text": Notes(),  # text-valued metrics and `breakdown:` lists
+    "members": Notes(),  # of a group: "time_weighted:NAME", "min:NAME" and "max:NAME"
+    "handle": None,
+}
+
+
+def objects(items: Iterable[Any]) -> NDArray[np.object_]:
+    """Return a 1-D object array, whatever the items are."""
+    return np.fromiter(items, dtype=object)
+
+
+def distinct_objects(array: NDArray[Any]) -> tuple[Ints, list[Any]]:
+    """Factorize by identity, which is quick for the `Notes` that rows share."""
+    identities = np.fromiter(map(id, array), np.intp, len(array))
+    _, first, codes = np.unique(identities, return_index=True, return_inverse=True)
+    return codes, array[first].tolist()
+
+
+def _row_coordinate(name: str, given: Any, count: int) -> NDArray[Any]:
+    default = ROW_DEFAULTS[name]
+    dtype = np.dtype(type(default) if isinstance(default, int | float) else object)
+    if isinstance(given, np.ndarray):
+        return given.astype(dtype, copy=False)
+    if isinstance(given, list | tuple | range):
+        return np.fromiter(given, dtype=dtype)
+    filled = np.empty(count, dtype)
+    filled.fill(given)
+    return filled
+
+
+def _compact(given: ArrayLike, dtype: type, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Broadcast to `shape`, in no memory if all the cells are equal."""
+    array: NDArray[Any] = np.asarray(given, dtype)
+    if array.size > 1 and any(array.strides) and array.min() == array.max():
+        array = np.asarray(array.flat[0])
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def make_profile(
+    value: Floats,
+    metrics: Sequence[str],
+    units: Sequence[str],
+    *,
+    quality: ArrayLike = EXACT,
+    coverage: ArrayLike = 1.0,
+    labels: ArrayLike | None = None,
+    **rows: Any,
+) -> xr.Dataset:
+    """Build a Profile. Each of `rows` is a key of `ROW_DEFAULTS`: one value, or one per row."""
+    if unknown := rows.keys() - ROW_DEFAULTS.keys():
+        raise TypeError(f"not coordinates of a profile: {sorted(unknown)}")
+    count = value.shape[0]
+    flags = {
+        "flag_values": np.arange(len(QUALITIES), dtype=np.uint8),
+        "flag_meanings": " ".join(QUALITIES),
+    }
+    coords: dict[str, Any] = {
+        "kernel": np.arange(count) if labels is None else labels,
+        "metric": objects(metrics),
+        "metric_unit": xr.Variable("metric", objects(units), fastpath=True),
+    }
+    for name, default in ROW_DEFAULTS.items():
+        column = _row_coordinate(name, rows.get(name, default), count)
+        coords[name] = xr.Variable("kernel", column, fastpath=True)
+    return xr.Dataset(
+        {
+            "value": (PROFILE_DIMS, value),
+            "quality": (PROFILE_DIMS, _compact(quality, np.uint8, value.shape), flags),
+            "coverage": (PROFILE_DIMS, _compact(coverage, np.float64, value.shape)),
+        },
+        coords,
+    )
+
+
+def as_profile(ds: xr.Dataset) -> xr.Dataset:
+    """Return `ds` with both dimensions and every coordinate, whatever xarray has done to it.
+
+    Selecting one label drops a dimension, and `concat` can spread `metric_unit` over kernels.
+    `quality` and `coverage` are left as they are: after `where` or `concat` they may be floats
+    with NaN where the value is NaN.
+    """
+    if not isinstance(ds, xr.Dataset):
+        raise TypeError(
+            f"expected a profile, got {type(ds).__name__}. Open one with open_profile(path)."
+        )
+    if "value" not in ds or any(dim not in ds.variables for dim in PROFILE_DIMS):
+        raise ProfileError(
+            "this Dataset is not a profile: it has no value(kernel, metric). "
+            "Raw counts become one through from_counters(counts)."
+        )
+    for dim in PROFILE_DIMS:
+        if dim not in ds.dims:
+            ds = ds.expand_dims(dim)
+    count, mended = ds.sizes["kernel"], {}
+    for name, default in ROW_DEFAULTS.items():
+        found = ds.variables.get(name)
+        if found is None or found.ndim == 0:
+            one = default if found is None else found.values.item()
+            mended[name] = xr.Variable("kernel", _row_coordinate(name, one, count), fastpath=True)
+    units = ds.variables.get("metric_unit")
+    if units is not None and units.dims != ("metric",):
+        table = units.set_dims({"kernel": count, "metric": ds.sizes["metric"]}).values
+        known = (next((u for u in column if isinstance(u, str)), None) for column in table.T)
+        mended["metric_unit"] = xr.Variable("metric", objects(known), fastpath=True)
+    if mended:
+        ds = ds.assign_coords(mended)
+    if any(ds[name].dims != PROFILE_DIMS for name in ("value", "quality") if name in ds):
+        ds = ds.transpose(*PROFILE_DIMS, ...)
+    return ds
+
+
+def row_coords(ds: xr.Dataset) -> dict[str, xr.Variable]:
+    """Return the coordinates that say what each row is, for a result over `kernel`."""
+    skipped = ("text", "members", "handle", "outline")
+    return {
+        str(name): coord.variable
+        for name, coord in ds.coords.items()
+        if coord.dims == ("kernel",) and name not in skipped
+    }
+
+
+def join_profiles(parts: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Stack profiles, over the union of their metrics, and number the rows afresh."""
+    if len(parts) == 1:
+        return parts[0]
+    units: dict[str, str] = {}
+    for part in reversed(parts):
+        units.update(zip(part["metric"].values, part["metric_unit"].values, strict=True))
+    names = sorted(units)
+    position = {name: i for i, name in enumerate(names)}
+    shape = (sum(part.sizes["kernel"] for part in parts), len(names))
+
+    def stacked(variable: str, fill: float, dtype: type) -> NDArray[Any]:
+        arrays = [part[variable].values for part in parts]
+        if variable != "value" and all((array == fill).all() for array in arrays):
+            return np.asarray(fill)
+        whole: NDArray[Any] = np.full(shape, fill, dtype)
+        at = 0
+        for part, array in zip(parts, arrays, strict=True):
+            whole[at : at + len(array), [position[n] for n in part["metric"].values]] = array
+            at += len(array)
+        return whole
+
+    rows: dict[str, Any] = {
+        name: np.concatenate([part[name].values for part in parts]) for name in ROW_DEFAULTS
+    }
+    return make_profile(
+        stacked("value", np.nan, np.float64),
+        names,
+        [units[name] for name in names],
+        quality=stacked("quality", EXACT, np.uint8),
+        coverage=stacked("coverage", 1.0, np.float64),
+        **rows,
+    )
+
+
+def make_counters(
+    variables: Mapping[str, Floats],
+    timestamp: Floats,
+    interval: Floats,
+    duration: ArrayLike,
+    *,
+    units: Mapping[str, str] | None = None,
+) -> xr.Dataset:
+    """Build one launch's Counters from arrays over `(instance, replay_pass, time)`.
+
+    A sample covers `timestamp` to `timestamp + interval`, in ns from the launch's start. In each
+    pass the launch runs from 0 to that pass's `duration`; samples may lie outside it.
+    """
+    ns = {"units": "ns"}
+    return xr.Dataset(
+        {
+            name: (COUNTER_DIMS, array, {"units": units[name]} if units else {})
+            for name, array in variables.items()
+        },
+        {
+            "replay_pass": np.arange(timestamp.shape[0]),
+            "timestamp": (COUNTER_DIMS[1:], timestamp, ns),
+            "interval": (COUNTER_DIMS[1:], interval, ns),
+            "duration": ("replay_pass", np.asarray(duration, np.float64), ns),
+        },
+    )
+
+
+def source_name(ds: xr.Dataset) -> str:
+    """Name the profile in a message: its file, or the first few of them."""
+    found = np.atleast_1d(ds["source"].values) if "source" in ds.coords else ()
+    names = [name for name in dict.fromkeys(found) if name and name != MIXED]
+    if len(names) > 3:
+        return f"{', '.join(names[:2])} and {len(names) - 2} more files"
+    return ", ".join(names) or "this profile"
+
+
+def join_path(names: Iterable[str]) -> str:
+    """Join NVTX range names, outermost first, into a path."""
+    # Backslashes are doubled only where they would otherwise escape a separator.
+    return "/".join(re.sub(r"(\\+)(?=/|\Z)", r"\1\1", name).replace("/", r"\/") for name in names)
+
+
+def split_path(path: str) -> list[str]:
+    """Undo `join_path`."""
+    if "\\" not in path:
+        return path.split("/") if path else []
+    names = [""]
+    for text, slashes, end in re.findall(r"([^/]*?)(\\*)(/|\Z)", path, re.DOTALL):
+        names[-1] += text + "\\" * (len(slashes) // 2)
+        if end and len(slashes) % 2:
+            names[-1] += "/"
+        elif end:
+            names.append("")
+    return names
+
+
+def format_dims(x: int, y: int, z: int) -> str:
+    """Write a grid or block size as the `grid` and `block` coordinates hold it."""
+    return f"({x}, {y}, {z})"
