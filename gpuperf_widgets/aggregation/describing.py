@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -41,9 +41,7 @@ def describe_groups(members: Members) -> dict[str, Any]:
     alone = groups.total(everyone) == 1
     return {
         **rows,
-        "nvtx": objects(
-            join_path(os.path.commonprefix([split_path(p) for p in group])) for group in paths
-        ),
+        "nvtx": objects(map(_common_path, paths)),
         "text": objects(map(_agreed, texts)),
         "outline": objects("\n".join(group) if all(group) else "" for group in outlines),
         "kind": "group",
@@ -69,6 +67,11 @@ def _distinct(members: Members, codes: Any, values: Any, rows: Mask) -> list[lis
         group, code = divmod(pair, len(values))
         found[group].append(values[code])
     return found
+
+
+def _common_path(paths: list[str]) -> str:
+    levels = zip(*map(split_path, paths), strict=False)
+    return join_path(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def _agreed(texts: list[Notes[str]]) -> Notes[str]:

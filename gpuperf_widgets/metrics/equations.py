@@ -34,9 +34,12 @@ class Equation(NamedTuple):
 def _within(r: str) -> Iterator[Equation]:
     count, peak, per_second = (r, ""), (r, "peak_sustained"), (r, "per_second")
     yield Equation(count, per_second, SECONDS)
-    yield Equation((r, _PCT_ELAPSED), (r, _PCT_ACTIVE), SHARE)
-    yield Equation((r, "per_cycle_elapsed"), (r, "per_cycle_active"), SHARE)
-    for basis in BASES:
+    # The busiest instance has active cycles of its own, which are not the unit's average.
+    extreme = r in ("min", "max")
+    if not extreme:
+        yield Equation((r, _PCT_ELAPSED), (r, _PCT_ACTIVE), SHARE)
+        yield Equation((r, "per_cycle_elapsed"), (r, "per_cycle_active"), SHARE)
+    for basis in BASES[:1] if extreme else BASES:
         cycles, per_cycle = (GIVEN, basis), (r, f"per_cycle_{basis}")
         most, percent = (r, f"peak_sustained_{basis}"), (r, f"pct_of_peak_sustained_{basis}")
         yield Equation(count, per_cycle, cycles)

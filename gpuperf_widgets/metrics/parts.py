@@ -75,8 +75,8 @@ _MEMORY = {
     **_L1TEX,
     **_L2,
     **_SYSTEM_L2,
-    "gpu__compute_memory_access_throughput_internal_activity": "Memory internal activity (access)",
-    "gpu__compute_memory_request_throughput_internal_activity": "Memory internal activity (request)",
+    "gpu__compute_memory_access_throughput_internal_activity": "Memory internals (accesses)",
+    "gpu__compute_memory_request_throughput_internal_activity": "Memory internals (requests)",
 }
 
 #: The parts that each throughput has on some chip. Others exist that are never recorded.

@@ -19,7 +19,7 @@ from gpuperf_widgets.metrics.names import BASES, DURATION, Name, parse
 from gpuperf_widgets.metrics.parts import is_throughput
 from gpuperf_widgets.metrics.ratios import PLAIN_PERCENTAGES, ratio_of
 from gpuperf_widgets.metrics.recorded import Recorded
-from gpuperf_widgets.schema import EXACT, LOWER_BOUND, make_profile
+from gpuperf_widgets.schema import APPROXIMATE, EXACT, LOWER_BOUND, make_profile
 
 Peaks = Mapping[str, float]
 
@@ -127,11 +127,18 @@ class Table(Recorded):
         elif wanted.is_hardware and wanted.rollup:
             derived = self._submetric(wanted, twins)
             yield derived.where(~self.mixed) if "peak" in wanted.sub else derived
-        elif (ratio := ratio_of(name)) and ratio.numerator and not wanted.prefix:
-            if wanted.sub == "ratio" or PLAIN_PERCENTAGES.fullmatch(wanted.counter):
-                for rollup in ("sum", "avg"):
-                    top, bottom = (self.resolve(f"{counter}.{rollup}") for counter in ratio)
-                    yield top * (100 if wanted.sub == "pct" else 1) / bottom
+        elif not wanted.prefix:
+            yield from self._quotients(wanted)
+
+    def _quotients(self, wanted: Name) -> Iterator[Column]:
+        ratio = ratio_of(str(wanted))
+        plain = wanted.sub == "ratio" or PLAIN_PERCENTAGES.fullmatch(wanted.counter)
+        if ratio and ratio.numerator and plain:
+            for rollup in ("sum", "avg"):
+                top, bottom = (self.resolve(f"{counter}.{rollup}") for counter in ratio)
+                if not self.has(f"{ratio.numerator}.{rollup}"):
+                    top = top.marked(APPROXIMATE)  # pieced together from several passes
+                yield top * (100 if wanted.sub == "pct" else 1) / bottom
 
     def _submetric(self, wanted: Name, twins: bool) -> Column:
         target, unit = (wanted.rollup, wanted.sub), clock_unit(str(wanted))
@@ -161,7 +168,8 @@ class Table(Recorded):
     def _given(self, term: Term, unit: str, estimate: bool) -> Column:
         cycles = self.cycles
         if term == equations.SECONDS:
-            return cycles.seconds
+            # A link between chips is timed by a clock of its own.
+            return cycles.seconds.estimate() if unit == "ctc" else cycles.seconds
         if term == equations.INSTANCES:
             return cycles.instances(unit)
         if term == equations.CLOCK:
