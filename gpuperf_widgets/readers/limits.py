@@ -6,6 +6,12 @@ from gpuperf_widgets.errors import ProfileError
 ENTRY_BYTES = 256 << 20
 #: Launches times metrics, in one file.
 CELLS = 500_000_000
+#: One line of text. The longest real one, a wide CSV's header, is under 1 MB.
+LINE_BYTES = 16 << 20
+#: Text that a reader holds in memory whole. A reader that streams needs only `LINE_BYTES`.
+TEXT_BYTES = 512 << 20
+#: What one compressed file may unpack to, or be copied to a temporary file.
+UNPACKED_BYTES = 64 << 30
 
 
 def check(name: str, what: str, found: int, limit: int) -> None:
