@@ -48,7 +48,7 @@ def describe_groups(members: Members) -> dict[str, Any]:
         "launches": groups.total(ds["launches"].values * ~members.contained),
         "start": groups.extreme(np.fmin, ds["start"].values),
         "simulated": groups.any(ds["simulated"].values),
-        "handle": np.where(alone, ds["handle"].values[groups.first(everyone)], None),
+        "handle": np.where(alone, ds["handle"].values[groups.first(everyone)], objects([None])),
     }
 
 

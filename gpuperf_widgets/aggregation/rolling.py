@@ -153,7 +153,7 @@ def roll(
 
 def _with_peaks(table: Table) -> Table:
     """Record, as columns, the percentages that the user's peaks make derivable."""
-    added = {}
+    added: dict[str, Column] = {}
     for counter in table.peaks:
         names = [f"{counter}.avg.peak_sustained", *(pct(counter, basis) for basis in BASES)]
         if all(table.resolve(name).empty for name in names[1:]):
@@ -180,7 +180,7 @@ def _keep_lone_members(
 ) -> None:
     """A group of one keeps all its values, with or without a rule or a weight."""
     groups = np.flatnonzero(members.count == 1)
-    rows, at = members.groups.first(members.live)[groups], np.ix_(groups, columns)
+    rows, at = members.groups.first(members.live)[groups], np.ix_(groups, np.array(columns, np.intp))
     value, quality, coverage = cells
     result.value[at] = value[rows]
     result.quality[at] = EXACT if quality is None else np.nan_to_num(quality[rows])
@@ -191,8 +191,8 @@ def _keep_lone_members(
 def _fill_gaps(members: Members, result: Combined, skipna: bool) -> list[str]:
     """Redo the columns whose gaps another chip's name, a derivation or the samples can fill."""
     table, notes = members.table, []
-    partial = result.gap.any(axis=0)
-    recorded = np.isfinite(result.value).any(axis=0) | (result.seen > 0).any(axis=0)
+    partial = np.asarray(result.gap.any(axis=0))
+    recorded = np.asarray((np.isfinite(result.value) | (result.seen > 0)).any(axis=0))
     names = [
         name
         for j, name in enumerate(table.names)

@@ -109,7 +109,7 @@ def _of_counters(counts: xr.Dataset, name: str, peaks: Peaks | None) -> xr.DataA
     table, sizes = sample_table(counts, peaks)
     column, dims, shape = required(table, name), tuple(sizes), tuple(sizes.values())
     coords: dict[Hashable, Any] = {
-        key: coord.variable for key, coord in counts.coords.items() if "instance" not in coord.dims
+        key: coord.variable for key, coord in counts.coords.items() if set(coord.dims) <= set(dims)
     }
     coords |= {key: (dims, cells.reshape(shape)) for key, (_, cells) in marks(column).items()}
     attrs = _attributes(table, name, column)
@@ -160,6 +160,7 @@ def counters(ds: xr.Dataset, kernel: Hashable | Sequence[Hashable]) -> xr.Datase
     if not kernel:
         raise ValueError("kernel is an empty list")
     launches = [_one_launch(table, label) for label in kernel]
+    launches = [one.drop_dims("span", errors="ignore") for one in launches]
     dims = list(launches[0].sizes)
     names = {name: one[name] for one in launches for name in one.data_vars}
     indexed = [

@@ -89,6 +89,5 @@ def unit_of(name: str) -> str:
 
 def _raw_counter_unit(counter: str) -> str:
     """The unit of a bare hardware counter, as Counters name them."""
-    hardware = parse(f"{counter}.sum").is_hardware and re.match(r"(?!derived)\w+__", counter)
-    hardware = hardware and not counter.endswith("_type")
-    return _first(_COUNTERS, counter) if hardware else ""
+    raw = re.fullmatch(r"(?!derived)\w+__\w+(?<!_type)", counter)
+    return _first(_COUNTERS, counter) if raw and parse(f"{counter}.sum").is_hardware else ""

@@ -1,0 +1,48 @@
+"""The units that speed of light knows, and the parts that traces record for the SM."""
+
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    """A unit's name, its pipeline area, what it does, and its counters, best first."""
+
+    name: str
+    area: str
+    role: str
+    counters: tuple[str, ...]
+
+
+UNITS = (
+    Unit("SM", "Compute", "Runs the instructions", ("sm__throughput",)),
+    Unit("Tensor", "Compute", "Matrix units, which a single-pass SM figure leaves out", ()),
+    Unit("RT core", "Compute", "Ray traversal", ("rtcore__cycles_executed",)),
+    Unit("Memory", "Memory", "The busiest of L1TEX, L2 and DRAM", ("gpu__compute_memory_throughput",)),
+    Unit("L1TEX", "Memory", "L1 cache, shared memory and texturing", ("l1tex__throughput",)),
+    Unit("L2", "Memory", "The cache that all SMs share", ("lts__throughput",)),
+    Unit("DRAM", "Memory", "Device memory (VRAM)", ("gpu__dram_throughput",)),
+    Unit("PCIe", "Memory", "The bus to the host", ("pcie__throughput",)),
+    Unit("PD", "World pipe", "Fetches indices and distributes primitives", ("pda__throughput",)),
+    Unit("VAF", "World pipe", "Fetches vertex attributes", ("vaf__throughput",)),
+    Unit("PES+VPC", "World pipe", "Primitive flow, clipping and culling", ("pes__throughput",)),
+    Unit("RASTER", "Screen pipe", "Finds the pixels that a primitive covers", ("raster__throughput",)),
+    Unit("PROP", "Screen pipe", "Orders pixels and runs early Z", ("prop__throughput",)),
+    Unit("ZROP", "Screen pipe", "Depth and stencil tests", ("zrop__throughput",)),
+    Unit("CROP", "Screen pipe", "Blends and writes colour", ("crop__throughput",)),
+    Unit("ROP", "Screen pipe", "Depth tests and colour blending", ("rop__throughput",)),
+)  # fmt: skip
+
+#: Always in a result, recorded or not.
+STANDARD = ("SM", "Memory", "L1TEX", "L2", "DRAM")
+#: The units inside Memory, and the hardware units whose counters are theirs.
+INSIDE_MEMORY = {"L1TEX": ("l1tex",), "L2": ("lts", "syslts"), "DRAM": ("dram", "fbpa")}
+
+#: The parts of a single-pass SM throughput.
+SUBSET_PARTS = {
+    "sm__inst_executed_realtime": "Instruction issue",
+    "sm__inst_executed_pipe_alu_realtime": "ALU pipe (integer, logic)",
+    "sm__inst_executed_pipe_xu_realtime": "XU pipe (transcendentals, conversions)",
+    "smsp__inst_executed_pipe_xu": "XU pipe (transcendentals, conversions)",
+    "smsp__inst_executed_pipe_fma": "FMA pipe (FP32)",
+    "smsp__inst_executed_pipe_fmaheavy": "FMA heavy pipe (FP32, integer multiply)",
+    "smsp__inst_executed_pipe_fmalite": "FMA light pipe (FP32)",
+}
