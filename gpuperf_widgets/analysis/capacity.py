@@ -1,0 +1,177 @@
+"""What an SM holds, and how many blocks of a given shape fit into it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuperf_widgets.metrics.column import ratio
+from gpuperf_widgets.metrics.recorded import Recorded
+from gpuperf_widgets.schema import Floats
+
+WARP_SIZE = 32
+KIB = 1024
+REGISTERS_PER_SM = 64 * KIB
+MAX_REGISTERS = 255
+MAX_BLOCK_SIZE = 1024
+_REGISTER_UNIT = 256  # a warp's registers are handed out in these
+
+
+class Architecture(NamedTuple):
+    """One SM's resources. Shared memory is in bytes."""
+
+    warps: float
+    blocks: float
+    shared: float
+    reserved: float = KIB  # of shared memory, for the driver, in every block
+    shared_unit: float = 128
+    barriers: float = np.nan  # they limit blocks only from Hopper on
+    register_files: float = 4
+
+
+def _before_ampere(warps: int, blocks: int, shared_kib: int) -> Architecture:
+    return Architecture(warps, blocks, shared_kib * KIB, reserved=0, shared_unit=256)
+
+
+#: By compute capability.
+ARCHITECTURES = {
+    "6.0": _before_ampere(64, 32, 64)._replace(register_files=2),
+    "6.1": _before_ampere(64, 32, 96),
+    "6.2": _before_ampere(64, 32, 64),
+    "7.0": _before_ampere(64, 32, 96),
+    "7.2": _before_ampere(64, 32, 96),
+    "7.5": _before_ampere(32, 16, 64),
+    "8.0": Architecture(64, 32, 164 * KIB),
+    "8.6": Architecture(48, 16, 100 * KIB),
+    "8.7": Architecture(48, 16, 164 * KIB),
+    "8.9": Architecture(48, 24, 100 * KIB),
+    **dict.fromkeys(("9.0", "10.0", "10.3"), Architecture(64, 32, 228 * KIB, barriers=64)),
+    "11.0": Architecture(48, 24, 228 * KIB, barriers=24),
+    **dict.fromkeys(("12.0", "12.1"), Architecture(48, 24, 100 * KIB, barriers=24)),
+}
+_UNKNOWN = Architecture(np.nan, np.nan, np.nan, np.nan)
+
+# What a report says of its own device comes first, so that a future chip works too.
+_RECORDED = {
+    "warps": ("device__attribute_max_warps_per_multiprocessor",),
+    "blocks": (
+        "device__attribute_max_blocks_per_multiprocessor",
+        "launch__occupancy_limit_blocks",
+    ),
+    "shared": ("device__attribute_max_shared_memory_per_multiprocessor",),
+    "reserved": (
+        "launch__shared_mem_per_block_driver",
+        "device__attribute_reserved_shared_memory_per_block",
+    ),
+}
+
+
+def _first(*arrays: Floats) -> Floats:
+    found = arrays[0]
+    for array in arrays[1:]:
+        found = np.where(np.isnan(found), array, found)
+    return found
+
+
+def _round_up(value: Floats, unit: Floats | int) -> Floats:
+    return np.ceil(value / unit) * unit
+
+
+def _volumes(dims: np.ndarray) -> Floats:
+    """Multiply out the `grid` or `block` coordinate."""
+
+    def volume(text: object) -> float:
+        try:
+            return float(np.prod([float(x) for x in str(text).strip("()").split(",")]))
+        except ValueError:
+            return np.nan
+
+    known = {text: volume(text) for text in set(dims.tolist())}
+    return np.array([known[text] for text in dims.tolist()], np.float64)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Each row's launch and the SM that it ran on. What is not known is NaN."""
+
+    grid: Floats
+    block_size: Floats
+    registers: Floats
+    shared: Floats  # static and dynamic, without the driver's part
+    carveout: Floats  # how much of L1 was configured as shared memory
+    barriers: Floats
+    sm_count: Floats
+    sm: dict[str, Floats]  # the fields of `Architecture`
+
+    @classmethod
+    def of(cls, table: Recorded, sm_count: Floats) -> Launch:
+        """Gather the launch attributes of a profile's rows."""
+
+        def get(name: str) -> Floats:
+            return table.literal(f"launch__{name}").value
+
+        def size(coordinate: str) -> Floats:
+            found = _first(get(f"{coordinate}_size"), _volumes(table.ds[coordinate].values))
+            return np.where(found > 0, found, np.nan)  # a failed launch has a zero grid
+
+        known = [ARCHITECTURES.get(cc, _UNKNOWN) for cc in table.ds["cc"].values.tolist()]
+        columns = np.array(known, np.float64).reshape(table.size, len(_UNKNOWN)).T
+        sm = {
+            field: _first(*(table.literal(n).value for n in _RECORDED.get(field, ())), column)
+            for field, column in zip(Architecture._fields, columns, strict=True)
+        }
+        shared = get("shared_mem_per_block_static") + get("shared_mem_per_block_dynamic")
+        return cls(
+            grid=size("grid"),
+            block_size=size("block"),
+            registers=get("registers_per_thread"),
+            shared=_first(shared, get("shared_mem_per_block") - sm["reserved"]),
+            carveout=get("shared_mem_config_size"),
+            barriers=get("barrier_count"),
+            sm_count=sm_count,
+            sm=sm,
+        )
+
+    @property
+    def warps_per_block(self) -> Floats:
+        return np.ceil(self.block_size / WARP_SIZE)
+
+    @property
+    def shared_allocated(self) -> Floats:
+        """Bytes that one block takes from its SM."""
+        return _round_up(self.shared + self.sm["reserved"], self.sm["shared_unit"])
+
+    def block_limits(self) -> dict[str, Floats]:
+        """Count the blocks that fit into an SM, by each resource alone."""
+        sm, warps = self.sm, self.warps_per_block
+
+        def fitting(supply: Floats, demand: Floats) -> Floats:
+            # A resource that a block does not use leaves the limit to the block slots.
+            return np.where(demand == 0, sm["blocks"], np.floor(ratio(supply, demand)))
+
+        # A warp's registers must all lie in one sub-partition's file.
+        per_warp = _round_up(self.registers * WARP_SIZE, _REGISTER_UNIT)
+        files = sm["register_files"]
+        by_registers = np.floor(ratio(REGISTERS_PER_SM / files, per_warp)) * files
+        by_barriers = np.minimum(fitting(sm["barriers"], self.barriers), sm["blocks"])
+        return {
+            "warps": fitting(sm["warps"], warps),
+            "blocks": np.where(np.isnan(warps), np.nan, sm["blocks"]),
+            "registers": np.where(per_warp == 0, sm["blocks"], fitting(by_registers, warps)),
+            "barriers": np.where(np.isnan(sm["barriers"]), np.nan, by_barriers),
+            "shared_memory": fitting(_first(self.carveout, sm["shared"]), self.shared_allocated),
+        }
+
+    def percent(self, blocks: Floats) -> Floats:
+        """Return the occupancy that this many resident blocks give."""
+        return ratio(100 * blocks * self.warps_per_block, self.sm["warps"])
+
+    def waves(self, blocks: Floats) -> Floats:
+        """Return how many times the grid fills the GPU, at this many blocks per SM."""
+        return ratio(self.grid, blocks * self.sm_count)
+
+    def with_all_shared_memory(self) -> Launch:
+        """Return the same launch with the largest carve-out."""
+        return replace(self, carveout=self.sm["shared"])

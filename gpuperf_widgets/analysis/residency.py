@@ -1,0 +1,259 @@
+"""`occupancy`: how many warps an SM holds, and what keeps more from launching."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.analysis.capacity import Launch
+from gpuperf_widgets.analysis.slots import QUEUES, UNKNOWN, Slots
+from gpuperf_widgets.metrics.collect import lacking
+from gpuperf_widgets.metrics.column import Column, ratio
+from gpuperf_widgets.metrics.lookup import marks
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.schema import APPROXIMATE, Floats, Mask, objects, row_coords
+
+THEORETICAL = "sm__maximum_warps_per_active_cycle_pct"
+WAVES = "launch__waves_per_multiprocessor"
+
+#: Each resource's recorded limit. Of equal limits the first is named: a smaller one later in
+#: the list would gain nothing, and the driver sizes shared memory to fit the others.
+LIMITS = {
+    "warps": "launch__occupancy_limit_warps",
+    "blocks": "launch__occupancy_limit_blocks",
+    "registers": "launch__occupancy_limit_registers",
+    "barriers": "launch__occupancy_limit_barriers",
+    "shared_memory": "launch__occupancy_limit_shared_mem",
+}
+RESOURCE_LABELS = {
+    "warps": "warp slots",
+    "blocks": "block (CTA) slots",
+    "registers": "registers",
+    "barriers": "barriers",
+    "shared_memory": "shared memory",
+    "clusters": "cluster placement",
+    "attributes": "attribute space",
+    "pixel_order": "pixel warps that finish out of order",
+    "blocks_or_shared_memory": "block (CTA) slots or shared memory",
+}
+#: Clusters strand a few SMs on any chip. They are the limiter below this share of the others'.
+CLUSTER_LOSS = 0.85
+_ROUNDING = 0.011
+
+
+def tightest(limits: dict[str, Floats]) -> tuple[Floats, NDArray[np.object_]]:
+    """Return the least of the known limits, and its resource."""
+    stacked = np.stack([limits[resource] for resource in LIMITS])
+    least = np.fmin.reduce(stacked)
+    return least, objects(LIMITS)[np.argmax(stacked == least, axis=0)]
+
+
+class Residency:
+    """The occupancy figures of a profile's rows. Nothing here raises for a missing metric."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.launch = Launch.of(table, table.cycles.instances("sm").value)
+        self.slots = Slots(table, self.launch.sm["shared"])
+
+    @cached_property
+    def limits(self) -> dict[str, Floats]:
+        """Blocks per SM by each resource: as recorded, else calculated."""
+        calculated = self.launch.block_limits()
+        found = {
+            resource: self.table.literal(name).or_else(Column.of(calculated[resource])).value
+            for resource, name in LIMITS.items()
+        }
+        clusters, size = (
+            self.table.literal(f"launch__cluster_{name}").value for name in ("max_active", "size")
+        )
+        placed = ratio(clusters * size, self.launch.sm_count)
+        return {**found, "clusters": np.where(placed > 0, placed, np.nan)}
+
+    @cached_property
+    def blocks(self) -> Floats:
+        """Blocks per SM. With a limit unknown, the least of the rest must explain the figure."""
+        least, _ = tightest(self.limits)
+        whole = np.isfinite([self.limits[r] for r in LIMITS if r != "barriers"]).all(axis=0)
+        gap = np.abs(self.launch.percent(least) - self.table.literal(THEORETICAL).value)
+        return np.where(whole | (gap < _ROUNDING), least, np.nan)
+
+    @cached_property
+    def achieved(self) -> Column:
+        counted = self.table["occupancy"]
+        return counted if self.table.complete(counted) else counted.or_else(self.slots.achieved)
+
+    @cached_property
+    def theoretical(self) -> Column:
+        calculated = Column.of(self.launch.percent(self.blocks), THEORETICAL)
+        return self.table.literal(THEORETICAL).or_else(self._calculated(calculated))
+
+    @cached_property
+    def waves(self) -> Column:
+        calculated = Column.of(self.launch.waves(self.blocks), WAVES)
+        return self.table.literal(WAVES).or_else(self._calculated(calculated))
+
+    def _calculated(self, column: Column) -> Column:
+        """Without the carve-out, the calculation assumes that the driver chose enough."""
+        assumed = (
+            np.isnan(self.launch.carveout) & ~self.table.literal(LIMITS["shared_memory"]).known
+        )
+        return column.overlaid(column.marked(APPROXIMATE), assumed & (self.launch.shared > 0))
+
+    @cached_property
+    def limiter(self) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
+        """The resource that runs out first, and how that is known."""
+        resource, basis = (np.full(self.table.size, text, object) for text in (UNKNOWN, ""))
+        if self.traced:
+            graphics = self.slots.share("3d") > self.slots.share("compute")
+            for queue, rows in (("3d", graphics), ("compute", ~graphics)):
+                verdict = self.slots.verdict(queue)
+                resource[rows], basis[rows] = verdict.resource[rows], verdict.basis[rows]
+        _, least = tightest(self.limits)
+        least[self.limits["clusters"] < CLUSTER_LOSS * self.blocks] = "clusters"
+        fits = np.isfinite(self.blocks)
+        resource[fits], basis[fits] = least[fits], "calculated"
+        basis[fits & self.table.literal(LIMITS["warps"]).known] = "recorded"
+        # A group whose launches differ has no limits, but each was full if their mean is.
+        full = ~fits & (self.theoretical.value > 100 - _ROUNDING)
+        resource[full], basis[full] = "warps", "deduced"
+        return resource, basis
+
+    @cached_property
+    def traced(self) -> bool:
+        """Whether the profile has a trace's slot or launch-stall counters."""
+        if not any(counter.startswith("tpc__") for counter in self.table.families):
+            return False
+        return not all(c.empty for c in (*self.slots.held.values(), *self.slots.stalls.values()))
+
+    @cached_property
+    def carveout_binds(self) -> Mask:
+        """Rows where a larger shared-memory carve-out alone would admit more blocks."""
+        roomy = self.launch.with_all_shared_memory().block_limits()["shared_memory"]
+        found: Mask = tightest({**self.limits, "shared_memory": roomy})[0] > self.blocks
+        return found
+
+    def what_if(self, row: int, **changes: Any) -> xr.Dataset:
+        """Recalculate one launch with another `block_size`, `registers` or `shared`.
+
+        Each change is a number or an array. The number of threads in the grid stays the same.
+        """
+        shape = np.broadcast(*changes.values(), [0]).shape
+        fields = {name: v[row] for name, v in vars(self.launch).items() if name != "sm"}
+        threads = fields["grid"] * fields["block_size"]
+        arrays = {name: np.full(shape, v, np.float64) for name, v in (fields | changes).items()}
+        arrays["grid"] = np.ceil(threads / arrays["block_size"])
+        launch = Launch(**arrays, sm={k: np.full(shape, v[row]) for k, v in self.launch.sm.items()})
+        if not self.carveout_binds[row]:
+            # The driver chose the carve-out, and would choose a larger one if that helped.
+            roomy = launch.with_all_shared_memory().block_limits()
+            enough = launch.block_limits()["shared_memory"] >= tightest(roomy)[0]
+            launch = replace(launch, carveout=np.where(enough, launch.carveout, np.nan))
+        limits = launch.block_limits()
+        blocks, limiter = tightest(limits)
+        blocks[np.isnan([limits[r] for r in LIMITS if r != "barriers"]).any(axis=0)] = np.nan
+        limiter[np.isnan(blocks)] = UNKNOWN
+        return xr.Dataset(
+            {
+                "theoretical": ("case", launch.percent(blocks), {"units": "%"}),
+                "waves": ("case", launch.waves(blocks)),
+                "blocks": ("case", blocks),
+                "limiter": ("case", limiter),
+                "block_limit": (("case", "resource"), np.stack([limits[r] for r in LIMITS], -1)),
+            },
+            {
+                "resource": objects(LIMITS),
+                **{name: ("case", arrays[name]) for name in ("block_size", "registers", "shared")},
+            },
+        )
+
+    def dataset(self) -> xr.Dataset:
+        """Return the public result, or raise `MissingMetric` if it would be empty."""
+        limits = np.stack(list(self.limits.values()), axis=-1)
+        figures = {"achieved": self.achieved, "theoretical": self.theoretical}
+        recorded = (self.table.literal(name) for name in (WAVES, *LIMITS.values()))
+        if all(c.empty for c in (*figures.values(), *recorded)) and not self.traced:
+            raise lacking(self.table, "occupancy metrics", "occupancy")
+        percent, (limiter, basis) = {"units": "%"}, self.limiter
+        found = xr.Dataset(
+            {
+                **{name: ("kernel", c.value.copy(), percent) for name, c in figures.items()},
+                "waves": ("kernel", self.waves.value.copy()),
+                "tail": ("kernel", empty_in_last_wave(self.waves.value), percent),
+                "limiter": ("kernel", limiter.copy()),
+                "basis": ("kernel", basis.copy()),
+                "block_limit": (("kernel", "resource"), limits, {"units": "block"}),
+            },
+            {
+                **row_coords(self.table.ds),
+                **marks(self.achieved),
+                "theoretical_quality": marks(self.theoretical)["quality"],
+                "resource": objects(self.limits),
+            },
+        )
+        return found.merge(self._trace_figures()) if self.traced else found
+
+    def _trace_figures(self) -> xr.Dataset:
+        slots, percent = self.slots, {"units": "%"}
+        reasons = list(dict.fromkeys(resource for _, resource in slots.stalls))
+        nothing = self.table.nothing
+        stalls = [[slots.stalls.get((q, r), nothing).value for r in reasons] for q in QUEUES]
+        verdicts = [slots.verdict(queue) for queue in QUEUES]
+        by_queue = ("kernel", "queue")
+        return xr.Dataset(
+            {
+                "slots": (
+                    ("kernel", "use"),
+                    np.stack([column.value for column in slots.held.values()], -1),
+                    percent,
+                ),
+                "launch_stalls": ((*by_queue, "reason"), np.moveaxis(stalls, -1, 0), percent),
+                "queue_limiter": (by_queue, np.stack([v.resource for v in verdicts], -1)),
+                "queue_basis": (by_queue, np.stack([v.basis for v in verdicts], -1)),
+            },
+            {"use": objects(slots.held), "queue": objects(QUEUES), "reason": objects(reasons)},
+        )
+
+
+def empty_in_last_wave(waves: Floats) -> Floats:
+    """Return the share of the last wave that has no blocks, in %."""
+    return 100 * np.maximum(np.ceil(waves - 1e-9) - waves, 0)
+
+
+def occupancy(ds: xr.Dataset) -> xr.Dataset:
+    """Return how full each kernel keeps the SMs, and which resource runs out first.
+
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `kernel`: `achieved` and `theoretical`, in % of an active SM's warp slots; `waves`;
+        `tail`, the empty share of the last wave in %; `limiter`, a resource or ``"unknown"``;
+        and `basis`, which says if that was ``"recorded"``, ``"calculated"`` or ``"deduced"``.
+        `block_limit(kernel, resource)` is how many blocks each resource admits per SM.
+
+        A trace adds `slots(kernel, use)`, `launch_stalls(kernel, queue, reason)`, and
+        `queue_limiter` and `queue_basis` over `(kernel, queue)`, for compute and 3D work.
+
+    Raises
+    ------
+    MissingMetric
+        If the profile has neither occupancy metrics nor the launch attributes that give them.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> found = gw.occupancy(gw.example("lavamd")).isel(kernel=0)
+    >>> found["limiter"].item(), round(found["theoretical"].item(), 2)
+    ('registers', 83.33)
+    """
+    return Residency(Table(ds)).dataset()
