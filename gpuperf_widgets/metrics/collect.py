@@ -1,30 +1,180 @@
-"""What to collect: the ncu command that records what a profile lacks."""
+"""What to collect: the ncu command that records what panels need, or what a profile lacks."""
 
 import difflib
+import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gpuperf_widgets.errors import MissingMetric
-from gpuperf_widgets.metrics.aliases import KEYS
+from gpuperf_widgets.metrics.aliases import KEYS, modern
+from gpuperf_widgets.metrics.families import BY_CC, FAMILIES, Family, family_of
+from gpuperf_widgets.metrics.needs import NEEDS, SECTION_ONLY, WEIGHTS, Need, merged
 from gpuperf_widgets.metrics.recorded import Recorded
 from gpuperf_widgets.schema import source_name
 
-_SECTIONS = {
-    "speed_of_light": ("SpeedOfLight",),
-    "warp_stalls": ("SpeedOfLight", "WarpStateStats"),
-    "l1tex_paths": ("SpeedOfLight", "MemoryWorkloadAnalysis", "MemoryWorkloadAnalysis_Tables"),
-    "timeline": ("PmSampling",),
+PROGRAM, OUTPUT = "./your_program", "profile"
+NCU, NSYS, GPU_TRACE = "Nsight Compute", "Nsight Systems", "GPU Trace"
+
+_FIRST_SAMPLER = (7, 5)
+_NO_SAMPLER = "a Turing or later GPU (older ones cannot sample their counters over time)"
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
+_NSYS_COMMAND = f"nsys profile --trace=cuda,nvtx --gpu-metrics-devices=all -o {OUTPUT} {PROGRAM}"
+_GPU_TRACE_SETTINGS = {
+    "warp_stalls": "the Real-Time Shader Profiler",
+    "occupancy": "Multi-Pass Metrics",
 }
 
 
-def command_for(table: Recorded, panel: str = "", metrics: Sequence[str] = ()) -> str:
-    """Return the command that records what a panel needs, or these metrics, on this GPU."""
-    words = ["ncu", "--nvtx"]
-    for section in _SECTIONS.get(panel, ()):
-        words += ["--section", section]
+def ncu_command(
+    panels: str | Iterable[str | type] | type | None = None,
+    *,
+    gpu: str | float | None = None,
+    program: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = PROGRAM,
+    output: str | os.PathLike[str] = OUTPUT,
+) -> str:
+    """Return the Nsight Compute command that records what some panels need.
+
+    It also records NVTX ranges, and the weights that make rollups exact.
+
+    Parameters
+    ----------
+    panels
+        One or several of ``"speed_of_light"``, ``"warp_stalls"``, ``"l1tex_paths"``,
+        ``"occupancy"``, ``"roofline"``, ``"timeline"``, ``"instances"``, ``"rollup"``,
+        ``"compare"`` and ``"diagnose"``, or the panels' classes or class names. By default, all.
+    gpu
+        A product (``"RTX 4090"``), a chip (``"ad102"``) or a compute capability (``"8.9"``,
+        ``"sm_89"``). Without one, the command has only what every discrete GPU accepts.
+    program
+        What to profile: a list of arguments, or a line that is split as a shell would split it.
+    output
+        The report's name, to which ncu adds ``.ncu-rep``.
+
+    Returns
+    -------
+    str
+        One line, quoted for a POSIX shell.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> command = gw.ncu_command("warp_stalls", gpu="A100", program=["python", "my model.py"])
+    >>> command.partition(" --metrics")[0]
+    'ncu --nvtx --section SpeedOfLight --section WarpStateStats'
+    >>> command.partition(" -o ")[2]
+    "profile python 'my model.py'"
+    """
+    families = [] if gpu is None else [family_of(gpu)]
+    keys = _panel_keys(panels)
+    if "timeline" in keys and not _can_sample(families):
+        if panels is not None:
+            raise ValueError(f"a timeline needs {_NO_SAMPLER}, not {gpu!r}")
+        keys.remove("timeline")
+    need = merged(*(NEEDS[key] for key in keys), WEIGHTS)
+    metrics = _collectable((*need.metrics, *need.details), families)
+    return _line(need.sections, metrics, _arguments(program), os.fspath(output))
+
+
+def _panel_keys(panels: str | Iterable[str | type] | type | None) -> list[str]:
+    if panels is None:
+        return list(NEEDS)
+    known = {key.replace("_", ""): [key] for key in NEEDS} | {"explore": list(NEEDS)}
+    given = panels.split(",") if isinstance(panels, str) else panels
+    keys: list[str] = []
+    for panel in given if isinstance(given, Iterable) else [given]:
+        name = str(getattr(panel, "__name__", panel))
+        if (plain := re.sub(r"[-_ ]", "", name.lower())) not in known:
+            raise ValueError(f"{name!r} is no panel. Choose from: {', '.join(NEEDS)}")
+        keys += known[plain]
+    if not keys:
+        raise ValueError(f"panels is empty. Choose from: {', '.join(NEEDS)}")
+    return list(dict.fromkeys(keys))
+
+
+def _can_sample(families: Sequence[Family]) -> bool:
+    return all(family.version >= _FIRST_SAMPLER for family in families)
+
+
+def _collectable(metrics: Iterable[str], families: Sequence[Family]) -> list[str]:
+    """Spell metrics for these GPUs, without any that one of them would refuse."""
+    families = families or [
+        f for f in FAMILIES if f.version >= _FIRST_SAMPLER and f.has("dram__bytes.sum")
+    ]
+    spellings = ({family.spelling(name) for family in families} for name in metrics)
+    return list(dict.fromkeys(name for name, *others in spellings if name and not others))
+
+
+def _arguments(
+    program: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+) -> list[str]:
+    if isinstance(program, os.PathLike):
+        # ncu would look a bare name up on PATH, and a Path drops its leading "./".
+        return [os.path.join(os.curdir, program)]
+    try:
+        words = shlex.split(program) if isinstance(program, str) else list(map(os.fspath, program))
+    except ValueError as error:
+        raise ValueError(f"cannot split the program {program!r}: {error}") from None
+    return words
+
+
+def _line(sections: Iterable[str], metrics: Sequence[str], program: list[str], output: str) -> str:
+    # ncu would take NAME=VALUE for the program, so it goes first, where the shell applies it.
+    start = next((i for i, word in enumerate(program) if not _ASSIGNMENT.match(word)), len(program))
+    settings = [word.split("=", 1) for word in program[:start]]
+    if start == len(program) or not program[start] or program[start].startswith("-"):
+        raise ValueError(f"program must start with what to run, such as {PROGRAM}: {program!r}")
+    if not output:
+        raise ValueError("output is empty")
+    words = ["ncu", "--nvtx", *(word for name in sections for word in ("--section", name))]
     if metrics:
-        words += ["--metrics", ",".join(KEYS.get(name, (name,))[0] for name in metrics)]
-    return shlex.join([*words, "-o", "profile", "./your_program"])
+        words += ["--metrics", ",".join(metrics)]
+    words += ["-o", f"./{output}" if output.startswith("-") else output, *program[start:]]
+    return " ".join([*(f"{k}={shlex.quote(v)}" for k, v in settings), shlex.join(words)])
+
+
+def recorder(table: Recorded) -> str:
+    """Name the tool that recorded a profile."""
+    sources, kinds = set(table.ds["source"].values), set(table.ds["kind"].values)
+    if "frame" in kinds or any(name.startswith("GPUTrace.") for name in table.names):
+        return GPU_TRACE
+    if "trace" in kinds or (sources and all(s.endswith((".sqlite", ".nsys-rep")) for s in sources)):
+        return NSYS
+    return NCU
+
+
+def command_for(table: Recorded, panel: str = "", metrics: Sequence[str] = ()) -> str:
+    """Return the command that records what a panel needs, or these metrics, on this GPU.
+
+    It is for a message, so it leaves out what only sharpens a panel or a rollup. Graphics work
+    has no command, and gets the settings for a GPU Trace instead.
+    """
+    tool, ccs = recorder(table), set(table.ds["cc"].values)
+    families = [BY_CC[cc] for cc in sorted(ccs) if cc in BY_CC]
+    if tool == GPU_TRACE and panel not in ("roofline", "instances", "timeline"):
+        setting = _GPU_TRACE_SETTINGS.get(panel, "Multi-Pass Metrics" if metrics else "")
+        return "Nsight Graphics GPU Trace, with the metric set Throughput Metrics" + (
+            f" and {setting} on" if setting else ""
+        )
+    if panel == "timeline" and tool != NCU:
+        return _NSYS_COMMAND
+    if panel == "timeline" and not _can_sample(families):
+        return _NO_SAMPLER
+    sections, wanted, _ = NEEDS.get(panel, Need())
+    need = merged(
+        Need(sections, tuple(_collectable(wanted, families))),
+        *(_need_of(name, families) for name in metrics),
+    )
+    return _line(need.sections, need.metrics, [PROGRAM], OUTPUT)
+
+
+def _need_of(name: str, families: Sequence[Family]) -> Need:
+    """One metric as a section, or under this GPU's name for it; failing that, as it was given."""
+    for pattern, section in SECTION_ONLY:
+        if re.match(pattern, name):
+            return Need((section,))
+    choices = KEYS.get(name, (modern(name),))
+    return Need(metrics=((_collectable(choices, families) or choices)[0],))
 
 
 def lacking(table: Recorded, what: str, panel: str) -> MissingMetric:

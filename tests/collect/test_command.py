@@ -1,0 +1,146 @@
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpuperf_widgets as gw
+from gpuperf_widgets.metrics.collect import command_for, lacking
+from gpuperf_widgets.metrics.families import family_of
+from gpuperf_widgets.metrics.names import is_sampled
+from gpuperf_widgets.metrics.needs import NEEDS
+from gpuperf_widgets.metrics.parts import listed_parts
+from gpuperf_widgets.metrics.rules import rule_for
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.metrics.weights import candidates
+from tests.support import corpus_files, opened, profile
+
+
+def table(**rows):
+    return Table(profile({"gpu__time_duration.sum": 1.0}, **rows))
+
+
+def metrics_of(command):
+    words = shlex.split(command)
+    return words[words.index("--metrics") + 1].split(",")
+
+
+@pytest.mark.parametrize(
+    ("gpu", "cc"),
+    [
+        ("8.6", "8.6"),
+        (8.9, "8.9"),
+        ("sm_90a", "9.0"),
+        ("sm_120", "12.0"),
+        ("GA102", "8.6"),
+        ("gb10b", "11.0"),
+        ("GB10", "12.1"),
+        ("GB200", "10.0"),
+        ("NVIDIA A100-SXM4-80GB", "8.0"),
+        ("A10G", "8.6"),
+        ("RTX A4000", "8.6"),
+        ("Quadro RTX 4000", "7.5"),
+        ("RTX 4000 Ada Generation", "8.9"),
+        ("rtx4090", "8.9"),
+        ("L40S", "8.9"),
+        ("RTX PRO 6000 Blackwell", "12.0"),
+        ("Jetson AGX Orin", "8.7"),
+    ],
+)
+def test_a_gpu_goes_by_many_names(gpu, cc):
+    assert family_of(gpu).cc == cc
+
+
+@pytest.mark.parametrize("path", corpus_files("ncu-rep/*"))
+def test_a_product_name_gives_the_capability_that_its_report_records(path):
+    ds = opened(path)
+    assert family_of(ds.gpu.values[0]).cc == ds.cc.values[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"gpu": "MI300"}, "'MI300' is no GPU"),
+        ({"gpu": "blackwell"}, "10.0, 10.3"),
+        ({"panels": "rooflin"}, "'rooflin' is no panel. Choose from: speed_of_light"),
+        ({"panels": []}, "panels is empty"),
+        ({"panels": "timeline", "gpu": "V100"}, "Turing or later"),
+        ({"program": ""}, "what to run"),
+        ({"program": "--set full"}, "what to run"),
+        ({"program": "python 'a"}, "cannot split"),
+        ({"output": ""}, "output is empty"),
+    ],
+)
+def test_bad_arguments_are_explained(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        gw.ncu_command(**arguments)
+
+
+def test_panels_go_by_key_class_name_or_function():
+    expected = gw.ncu_command(["warp_stalls", "roofline"])
+    assert gw.ncu_command("WarpStalls,Roofline") == expected
+    assert gw.ncu_command(["warp-stalls", gw.roofline, "roofline"]) == expected
+    assert "Roofline" not in gw.ncu_command("warp_stalls")
+
+
+def test_a_shell_passes_awkward_arguments_on_unchanged():
+    program = ["./my app", "it's", "$HOME", "a;b", "`id`", "*", "", "x\ny"]
+    command = gw.ncu_command("occupancy", program=["SEED=1 2", *program], output="-my report")
+    script = f'ncu() {{ printf "%s\\0" "$SEED" "$@"; }}; {command}'
+    seen = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True)
+    words = seen.stdout.split("\0")[:-1]
+    assert words[:2] == ["1 2", "--nvtx"]
+    assert words[words.index("-o") + 1 :] == ["./-my report", *program]
+
+
+def test_a_program_is_a_line_or_a_path():
+    assert gw.ncu_command(program="python train.py -n 'a b'").endswith("python train.py -n 'a b'")
+    assert gw.ncu_command(program=Path("my app")).endswith(" './my app'")
+    assert gw.ncu_command(program=Path("/bin/app")).endswith(" /bin/app")
+
+
+def test_names_follow_the_chip():
+    assert "dram__bytes_read.sum" in metrics_of(gw.ncu_command("rollup", gpu="H100"))
+    assert "dram__bytes_op_read.sum" in metrics_of(gw.ncu_command("rollup", gpu="RTX 5090"))
+    assert "dram__" not in gw.ncu_command(gpu="Orin")
+    assert "PmSampling" not in gw.ncu_command(gpu="V100")
+    assert "_v2" in command_for(table(cc="8.9"), metrics=["tensor"])
+    assert "_v2" not in command_for(table(cc="8.6"), metrics=["tensor"])
+    assert "_v2" not in command_for(table(), metrics=["tensor"])
+    assert metrics_of(command_for(table(cc="6.1"), metrics=["sm"])) == ["sm__sol_pct"]
+
+
+@pytest.mark.parametrize("path", corpus_files("ncu-rep/*-pm-*"))
+def test_the_weights_that_it_records_make_every_part_exact(path):
+    ds = opened(path)
+    asked = metrics_of(gw.ncu_command(gpu=ds.cc.values[0]))
+    text = ds.text.values[0]
+    parts = [p for name in text for p in listed_parts(text, name.removeprefix("breakdown:"))]
+    stalls = [n for n in ds.metric.values if "issue_stalled" in n and n.endswith(".ratio")]
+    planned = Table(profile(dict.fromkeys(asked, 1.0)))
+    assert parts
+    for weight in {rule_for(n).weight for n in (*parts, *stalls, *asked) if not is_sampled(n)}:
+        best = next(column for column in candidates(planned, weight) if not column.empty)
+        assert not np.any(best.quality), weight
+
+
+@pytest.mark.parametrize("panel", NEEDS)
+def test_a_message_has_a_command_short_enough_to_read(panel):
+    message = str(lacking(table(cc="9.0"), "such metrics", panel))
+    command = message.partition("test.ncu-rep has no such metrics. Collect them with: ")[2]
+    assert command.startswith("ncu --nvtx --")
+    assert len(command) < 260
+
+
+def test_a_metric_that_only_a_section_records_asks_for_the_section():
+    names = ["derived__memory_l1_wavefronts_shared_excessive", "SM_A.TriageSCG.sm__throughput.avg"]
+    assert command_for(table(), metrics=names) == (
+        "ncu --nvtx --section SourceCounters --section PmSampling -o profile ./your_program"
+    )
+
+
+def test_traces_get_advice_for_their_own_tool():
+    assert command_for(table(source="run.sqlite"), "timeline").startswith("nsys profile")
+    assert command_for(table(source="run.sqlite"), "warp_stalls").startswith("ncu ")
+    assert "Shader Profiler" in command_for(table(kind="frame"), "warp_stalls")
