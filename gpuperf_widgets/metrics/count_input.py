@@ -10,15 +10,17 @@ import xarray as xr
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.instances import is_raw
-from gpuperf_widgets.schema import COUNTER_DIMS, ROW_DEFAULTS, objects
+from gpuperf_widgets.metrics.names import parse
+from gpuperf_widgets.schema import COUNTER_DIMS, ROW_DEFAULTS, Floats, objects
 
 DIMS = ("kernel", *COUNTER_DIMS)
+_DURATION = "gpu__time_duration"
 _TIMING = ("timestamp", "interval")
 _TIMING_DIMS = ("kernel", "replay_pass", "time")
 
 
 def standard_counts(counts: xr.Dataset | pd.DataFrame) -> xr.Dataset:
-    """Return float counts over `DIMS`, with `timestamp`, `interval` and `duration`."""
+    """Return float counts over `DIMS`, with the coordinates that `_timing` describes."""
     if isinstance(counts, pd.DataFrame):
         counts = _from_tidy(counts)
     if not isinstance(counts, xr.Dataset):
@@ -29,9 +31,10 @@ def standard_counts(counts: xr.Dataset | pd.DataFrame) -> xr.Dataset:
         raise ProfileError("counts holds no counters.")
     sizes = {dim: counts.sizes.get(dim, 1) for dim in DIMS}
     variables = {
-        name: _spread(str(name), variable, sizes)
+        str(name): _spread(str(name), variable, sizes)
         for name, variable in counts.data_vars.variables.items()
     }
+    _match_instances(variables)
     coords: dict[Any, Any] = {}
     for name in ROW_DEFAULTS.keys() & counts.coords.keys():
         if set(counts[name].dims) - {"kernel"}:
@@ -40,7 +43,7 @@ def standard_counts(counts: xr.Dataset | pd.DataFrame) -> xr.Dataset:
     labels = np.atleast_1d(counts["kernel"].values) if "kernel" in counts.coords else np.zeros(0)
     if "kernel_name" not in coords and labels.dtype.kind in "OUT":
         coords["kernel_name"] = ("kernel", objects(map(str, labels)))
-    return xr.Dataset(variables, coords | _timing(counts, sizes))
+    return xr.Dataset(variables, coords | _timing(counts, variables, sizes))
 
 
 def _spread(name: str, variable: xr.Variable, sizes: dict[str, int]) -> xr.Variable:
@@ -58,39 +61,79 @@ def _spread(name: str, variable: xr.Variable, sizes: dict[str, int]) -> xr.Varia
     values = variable.set_dims(own).values
     if is_raw(name) and ((values < 0).any() or np.isinf(values).any()):
         raise ProfileError(f"counts: {name} has negative or infinite counts.")
-    if own["time"] < sizes["time"] and name != "gpu__time_duration" and is_raw(name):
+    if own["time"] < sizes["time"] and name != _DURATION and is_raw(name):
         raise ProfileError(
             f"counts: {name} has no time dimension, but other counters have {sizes['time']} "
             "samples. Give it one too, or total the others over time."
         )
     whole = np.full(tuple(sizes.values()), np.nan)
     whole[:, : own["instance"], :, : own["time"]] = values
-    return xr.Variable(DIMS, whole)
+    return xr.Variable(DIMS, whole, variable.attrs)
 
 
-def _timing(counts: xr.Dataset, sizes: dict[str, int]) -> dict[str, Any]:
+def _match_instances(variables: dict[str, xr.Variable]) -> None:
+    """Check that a unit's counters agree on its instances. Cycles given once hold for all."""
+    units: dict[str, dict[str, Any]] = {}
+    for name, variable in variables.items():
+        if is_raw(name) and name != _DURATION:
+            seen = np.isfinite(variable.values).any(axis=-1)
+            units.setdefault(parse(name).unit, {})[name] = seen
+    for unit, counters in units.items():
+        known = np.any([seen.any(axis=-1) for seen in counters.values()], axis=0)
+        expected = known.sum(axis=1)[:, None]
+        for name, seen in counters.items():
+            number = seen.sum(axis=1)
+            short = (number > 0) & (number < expected)
+            if short.any() and name == f"{unit}__cycles_elapsed" and number.max() == 1:
+                once = np.fmax.reduce(variables[name].values, axis=1, keepdims=True)
+                variables[name].values = np.where(known[..., None, None], once, np.nan)
+            elif short.any():
+                row, replay = np.argwhere(short)[0]
+                raise ProfileError(
+                    f"counts: {name} has {number[row, replay]} of the {expected[row, 0]} instances "
+                    f"that the {unit} counters have. Give each instance its count, even a zero."
+                )
+
+
+def _nanoseconds(counts: xr.Dataset, name: str, shape: dict[str, int]) -> Floats:
+    variable = counts.variables.get(name, xr.Variable((), np.nan))
+    if set(variable.dims) - shape.keys() or variable.dtype.kind not in "iuf":
+        raise ProfileError(f"counts: {name} must be numbers of ns, over {tuple(shape)}.")
+    values: Floats = variable.set_dims(shape).values.astype(np.float64)
+    if np.isinf(values).any() or (name != "timestamp" and (values < 0).any()):
+        raise ProfileError(f"counts: {name} has negative or infinite times.")
+    return values
+
+
+def _timing(
+    counts: xr.Dataset, variables: dict[str, xr.Variable], sizes: dict[str, int]
+) -> dict[str, Any]:
+    """Return each sample's `timestamp`, `interval`, time `inside` the launch and whether a raw
+    counter was `sampled` in it, and each pass's `duration`."""
     shape = {dim: sizes[dim] for dim in _TIMING_DIMS}
-    found = {}
-    for name in _TIMING:
-        variable = counts.variables.get(name, xr.Variable((), np.nan))
-        if set(variable.dims) - shape.keys() or variable.dtype.kind not in "iuf":
-            raise ProfileError(f"counts: {name} must be numbers of ns, over {_TIMING_DIMS}.")
-        found[name] = variable.set_dims(shape).values.astype(np.float64)
-    timestamp, interval = found["timestamp"], found["interval"]
+    timestamp, interval = (_nanoseconds(counts, name, shape) for name in _TIMING)
+    given = _nanoseconds(counts, "duration", {dim: shape[dim] for dim in _TIMING_DIMS[:2]})
+    used, sampled = np.zeros((2, *interval.shape), bool)
+    for name, variable in variables.items():
+        present = np.isfinite(variable.values).any(axis=1)
+        used |= present
+        sampled |= present & (is_raw(name) and name != _DURATION)
     # A shorter launch or pass is padded, and an interval given once must not count there.
-    used = xr.Variable(_TIMING_DIMS, np.zeros(interval.shape, bool))
-    for variable in counts.data_vars.variables.values():
-        present = variable.notnull()
-        if "time" in variable.dims or sizes["time"] == 1:
-            used = used | (present.any("instance") if "instance" in present.dims else present)
-    interval = np.where(used.transpose(*_TIMING_DIMS).values, interval, np.nan)
+    interval = np.where(used, interval, np.nan)
     elapsed = np.nancumsum(interval, axis=-1)
+    timed = np.isfinite(interval).any(axis=-1) & (np.isfinite(interval) | ~used).all(axis=-1)
+    inside = np.where(timed[..., None], np.nan_to_num(interval), 1.0)
+    # With a duration of its own, a pass may have samples from before and after the launch.
+    clipped = np.minimum(timestamp + interval, given[..., None]) - np.maximum(timestamp, 0)
+    inside = np.where(np.isfinite(clipped), np.maximum(clipped, 0), inside)
     if "timestamp" not in counts.variables:
         timestamp = elapsed - interval
-    duration = np.where(np.isfinite(interval).any(axis=-1), elapsed[..., -1], np.nan)
+    duration = np.where(np.isfinite(given), given, np.where(timed, elapsed[..., -1], np.nan))
     return {
         "timestamp": (_TIMING_DIMS, timestamp),
         "interval": (_TIMING_DIMS, interval),
+        "inside": (_TIMING_DIMS, inside),
+        "sampled": (_TIMING_DIMS, sampled),
         "duration": (_TIMING_DIMS[:2], duration),
     }
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,25 +14,19 @@ import xarray as xr
 
 from gpuperf_widgets.metrics.column import Column, ratio
 from gpuperf_widgets.metrics.count_input import standard_counts
-from gpuperf_widgets.metrics.instances import is_raw, over_instances, table_of
-from gpuperf_widgets.metrics.names import BASES, DURATION, is_count, parse
-from gpuperf_widgets.metrics.table import Peaks, checked_peaks
+from gpuperf_widgets.metrics.instances import PEAK, is_raw, over_instances, peaks_of, table_of
+from gpuperf_widgets.metrics.names import BASES, DURATION, ROLLUPS, is_count, parse
+from gpuperf_widgets.metrics.table import Peaks, Table
 from gpuperf_widgets.metrics.units import unit_of
 from gpuperf_widgets.schema import (
     APPROXIMATE,
     EXACT,
+    LOWER_BOUND,
     ROW_DEFAULTS,
-    Flags,
     Floats,
     Handle,
     make_counters,
     make_profile,
-)
-
-_SUBMETRICS = (
-    "per_second",
-    "peak_sustained",
-    *(f"{kind}_{basis}" for kind in ("per_cycle", "pct_of_peak_sustained") for basis in BASES),
 )
 
 
@@ -45,7 +41,7 @@ class HeldCounters(Handle):
     def of(cls, counters: xr.Dataset) -> HeldCounters:
         digest = hashlib.blake2b(digest_size=12)
         for name, variable in counters.variables.items():
-            digest.update(f"{name}{variable.shape}".encode())
+            digest.update(f"{name}{variable.shape}{variable.attrs}".encode())
             digest.update(np.ascontiguousarray(variable.values).tobytes())
         return cls(digest.hexdigest(), counters)
 
@@ -65,9 +61,16 @@ def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = No
         One variable per counter (``sm__inst_executed``, ``sm__cycles_elapsed``, ...) over any of
         `kernel`, `instance`, `replay_pass` and `time`, NaN where it was not collected. Or the
         same as a tidy table with `counter` and `value` columns. The duration is the counter
-        ``gpu__time_duration``, or the total of the coordinate `interval`, in ns.
+        ``gpu__time_duration``, else the coordinate `duration`, else the total of the
+        coordinate `interval`, all in ns.
     peaks
-        Peak per instance and cycle, by counter.
+        Peak per instance and cycle, by counter. A variable may instead carry its peak in the
+        attribute ``peak_sustained``, as those that `counters` returns do.
+
+    Raises
+    ------
+    ProfileError
+        If the counts are not numbers, or their shapes do not fit together.
 
     Examples
     --------
@@ -78,86 +81,116 @@ def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = No
     >>> gw.metric(ds, "sm__inst_executed.avg.pct_of_peak_sustained_elapsed").item()
     50.0
     """
-    peaks, counts = checked_peaks(peaks), standard_counts(counts)
-    interval = counts["interval"].values
-    per_pass: dict[str, Floats] = {}
-    for name, variable in counts.data_vars.variables.items():
-        totals = _over_time(str(name), variable.values, interval[:, None])
-        per_pass |= over_instances(str(name), np.moveaxis(totals, 1, 0))
-    recorded = per_pass.get(DURATION, counts["duration"].values)
-    per_pass[DURATION] = np.where(np.isfinite(recorded), recorded, counts["duration"].values)
-
-    columns = _metrics(per_pass, [str(name) for name in counts.data_vars], peaks)
+    counts = standard_counts(counts)
+    peaks, launches = peaks_of(counts, peaks), counts.sizes["kernel"]
+    passes = _by_pass(counts, peaks)
+    columns = _metrics(passes, [str(name) for name in counts.data_vars], launches)
     names = sorted(columns)
     rows: dict[str, Any] = {
-        name: np.broadcast_to(counts[name].values, counts.sizes["kernel"])
+        name: np.broadcast_to(counts[name].values, launches).copy()
         for name in ROW_DEFAULTS
         if name in counts.coords
     }
-    rows["handle"] = [
-        HeldCounters.of(_one_launch(counts, row, per_pass[DURATION][row]))
-        for row in range(counts.sizes["kernel"])
-    ]
+    rows["handle"] = list(_handles(counts, passes.peek(DURATION).reshape(launches, -1), peaks))
     return make_profile(
-        np.stack([columns[name][0] for name in names], axis=1),
+        np.stack([columns[name].value for name in names], axis=1),
         names,
         [unit_of(name) for name in names],
-        quality=np.stack([columns[name][1] for name in names], axis=1),
+        quality=np.stack([columns[name].quality for name in names], axis=1),
         **rows,
     )
 
 
-def _over_time(name: str, samples: Floats, interval: Floats) -> Floats:
-    present = np.isfinite(samples)
-    values = np.where(present, samples, 0.0)
-    if is_count(name) and (is_raw(name) or parse(name).is_hardware):
-        return np.where(present.any(axis=-1), values.sum(axis=-1), np.nan)
-    weights = present * np.where(np.isfinite(interval), interval, 1.0)
-    return ratio((values * weights).sum(axis=-1), weights.sum(axis=-1))
+def _by_pass(counts: xr.Dataset, peaks: Peaks) -> Table:
+    """Reduce over time and instances, to a Table with a row for each launch and pass."""
+    inside, sampled = counts["inside"].values[:, None], counts["sampled"].values[:, None]
+    values: dict[str, Floats] = {}
+    quality = {}
+    for key, variable in counts.data_vars.variables.items():
+        name, present = str(key), np.isfinite(variable.values) & (inside > 0)
+        samples, collected = np.where(present, variable.values, 0.0), present.any(axis=-1)
+        if is_count(name) and (is_raw(name) or parse(name).is_hardware):
+            totals = np.where(collected, samples.sum(axis=-1), np.nan)
+        else:
+            totals = ratio((samples * inside).sum(axis=-1), (present * inside).sum(axis=-1))
+        reduced = over_instances(name, np.moveaxis(totals, 1, 0))
+        values |= reduced
+        if is_raw(name) and DURATION not in reduced:
+            gaps = (collected & (sampled & (inside > 0) & ~present).any(axis=-1)).any(axis=1)
+            quality |= dict.fromkeys(reduced, np.where(gaps, LOWER_BOUND, EXACT))
+    recorded = values.get(DURATION, np.nan)
+    values[DURATION] = np.where(np.isfinite(recorded), recorded, counts["duration"].values)
+    return table_of(values, peaks, quality=quality)
 
 
-def _mean_of_passes(cells: Floats) -> Floats:
-    present = np.isfinite(cells)
-    return ratio(np.where(present, cells, 0.0).sum(axis=1), present.sum(axis=1))
+def _mean_of_passes(column: Column, launches: int) -> Column:
+    known = column.known.reshape(launches, -1)
+    value = ratio(np.where(known, column.value.reshape(known.shape), 0).sum(1), known.sum(1))
+    marks = np.where(known, column.quality.reshape(known.shape), EXACT)
+    worst = marks.max(axis=1)
+    mixed = ((marks != EXACT) & (marks != worst[:, None])).any(axis=1)
+    quality = np.where(mixed, APPROXIMATE, worst).astype(np.uint8)
+    return Column(value, quality, np.ones(launches), column.how)
 
 
-def _metrics(
-    per_pass: dict[str, Floats], counters: list[str], peaks: Peaks
-) -> dict[str, tuple[Floats, Flags]]:
-    shape = per_pass[DURATION].shape
-    passes = table_of(per_pass, peaks)
-    means = {name: _mean_of_passes(cells) for name, cells in per_pass.items()}
-    pooled = table_of(means, peaks)
-    found = {name: (mean, np.zeros(shape[0], np.uint8)) for name, mean in means.items()}
+def _metrics(passes: Table, counters: list[str], launches: int) -> dict[str, Column]:
+    @cache
+    def divisor(unit: str, basis: str) -> Column:
+        """A pass that did not count its own time or cycles takes the others' as an estimate."""
+        if basis == "elapsed":
+            own = passes.cycles.estimated_elapsed(unit)
+        else:
+            own = passes.cycles.of(unit, basis) if basis else passes.cycles.seconds
+        others = _mean_of_passes(own, launches).value.repeat(passes.size // launches)
+        return own.or_else(Column.of(others).estimate())
+
+    found = {name: passes.literal(name) for name in passes.names}
     for counter in counters:
-        if f"{counter}.avg" not in per_pass or not is_raw(counter):
-            continue
-        collected = np.isfinite(per_pass[f"{counter}.avg"]).ravel()
-        for name in (f"{counter}.{r}.{sub}" for r in ("avg", "sum") for sub in _SUBMETRICS):
-            own = passes.resolve(name).where(collected)
-            inexact = ((own.quality != EXACT) & own.known).reshape(shape).any(axis=1)
-            column = Column.of(_mean_of_passes(own.value.reshape(shape)))
-            column.quality[inexact] = APPROXIMATE
-            if not column.known.all():  # its own pass counted no cycles
-                column = column.or_else(pooled.resolve(name).estimate())
-            if not column.empty:
-                found[name] = column.value, column.quality
-    return {name: pair for name, pair in found.items() if name != DURATION or _any(pair[0])}
+        if is_raw(counter) and f"{counter}.avg" in found:
+            found |= _submetrics(passes, counter, divisor)
+    # A counter that no pass collected keeps its column, as it would in a report.
+    return {
+        name: _mean_of_passes(column, launches)
+        for name, column in found.items()
+        if not column.empty or (name in passes.index and name != DURATION)
+    }
 
 
-def _any(values: Floats) -> bool:
-    return bool(np.isfinite(values).any())
+def _submetrics(
+    passes: Table, counter: str, divisor: Callable[[str, str], Column]
+) -> dict[str, Column]:
+    unit, peak = parse(counter).unit, passes._peak(counter).constant()
+    counts = {rollup: passes.literal(f"{counter}.{rollup}") for rollup in ROLLUPS}
+    instances = Column.of(np.rint(ratio(counts["sum"].value, counts["avg"].value)))
+    # Where nothing was counted, the unit's other counters say how many instances it has.
+    instances = instances.or_else(passes.cycles.instances(unit))
+    found = {}
+    for rollup, count in counts.items():
+        name, most = f"{counter}.{rollup}", peak * instances if rollup == "sum" else peak
+        found[f"{name}.per_second"] = count / divisor(unit, "")
+        if rollup in ("sum", "avg"):
+            found[f"{name}.peak_sustained"] = most
+        for basis in BASES:
+            # Like ncu, even the busiest instance is set against the unit's average cycles.
+            per_cycle = found[f"{name}.per_cycle_{basis}"] = count / divisor(unit, basis)
+            found[f"{name}.pct_of_peak_sustained_{basis}"] = per_cycle / most * 100
+    return found
 
 
-def _one_launch(counts: xr.Dataset, row: int, duration: Floats) -> xr.Dataset:
-    """Cut one launch out, without the padding that longer launches gave it."""
-    arrays = {str(name): v.values[row] for name, v in counts.data_vars.variables.items()}
-    used = np.any([np.isfinite(array).any(axis=(0, 1)) for array in arrays.values()], axis=0)
-    end = int(np.flatnonzero(used).max(initial=0)) + 1
-    timestamp, interval = (counts[n].values[row, :, :end].copy() for n in ("timestamp", "interval"))
-    if end == 1:
-        interval = np.where(np.isfinite(interval), interval, duration[:, None])
-        timestamp = np.nan_to_num(timestamp)
-    kept = {name: array[..., :end].copy() for name, array in arrays.items() if _any(array)}
-    units = {name: unit_of(name) for name in kept}
-    return make_counters(kept, timestamp, interval, duration, units=units)
+def _handles(counts: xr.Dataset, durations: Floats, peaks: Peaks) -> Iterator[HeldCounters]:
+    """Cut each launch out, without the padding that longer launches gave it."""
+    whole = {str(name): variable.values for name, variable in counts.data_vars.variables.items()}
+    timing = counts["timestamp"].values, counts["interval"].values
+    units = {name: unit_of(name) for name in whole}
+    for row, duration in enumerate(durations):
+        used = {name: np.isfinite(array[row]).any(axis=(0, 1)) for name, array in whole.items()}
+        end = int(np.flatnonzero(np.any(list(used.values()), axis=0)).max(initial=0)) + 1
+        timestamp, interval = (array[row, :, :end].copy() for array in timing)
+        if end == 1:
+            interval = np.where(np.isfinite(interval), interval, duration[:, None])
+            timestamp = np.nan_to_num(timestamp)
+        kept = {name: whole[name][row, ..., :end] for name in whole if used[name].any()}
+        counters = make_counters(kept, timestamp, interval, duration, units=units)
+        for name in peaks.keys() & kept.keys():
+            counters.variables[name].attrs[PEAK] = float(peaks[name])
+        yield HeldCounters.of(counters)

@@ -1,17 +1,23 @@
 """Counters reduced over their instances, so that each pass or sample is a row of a Table."""
 
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.names import ROLLUPS, parse
-from gpuperf_widgets.metrics.table import Peaks, Table
+from gpuperf_widgets.metrics.table import Peaks, Table, checked_peaks
 from gpuperf_widgets.metrics.units import unit_of
-from gpuperf_widgets.schema import Floats, make_profile
+from gpuperf_widgets.schema import EXACT, Floats, make_profile
+
+#: The attribute in which a counter carries its peak per instance and cycle.
+PEAK = "peak_sustained"
 
 
+@lru_cache(maxsize=1 << 14)
 def is_raw(name: str) -> bool:
     """Whether a variable holds bare counts, not a metric that is already over all instances."""
     parsed = parse(name)
@@ -32,16 +38,34 @@ def over_instances(name: str, counts: Floats) -> dict[str, Floats]:
     return {f"{name}.{rollup}": values for rollup, values in zip(ROLLUPS, reduced, strict=True)}
 
 
-def table_of(columns: Mapping[str, Floats], peaks: Peaks | None, source: str = "") -> Table:
+def peaks_of(counters: xr.Dataset, given: Peaks | None) -> dict[str, float]:
+    """Return the peaks that the counters carry, and the given ones, which take precedence."""
+    variables = counters.data_vars.variables.items()
+    carried = {str(name): v.attrs[PEAK] for name, v in variables if PEAK in v.attrs}
+    return checked_peaks({**carried, **(given or {})})
+
+
+def table_of(
+    columns: Mapping[str, Floats],
+    peaks: Peaks | None,
+    source: str = "",
+    quality: Mapping[str, ArrayLike] | None = None,
+) -> Table:
     """Make a Table whose rows are the cells of equally shaped arrays."""
     value = np.stack([column.ravel() for column in columns.values()]).T
     units = [unit_of(name) for name in columns]
-    return Table(make_profile(value, list(columns), units, source=source), peaks)
+    marks: ArrayLike = EXACT
+    if quality:
+        exact = np.full(len(value), EXACT)
+        marks = np.stack([np.ravel(quality.get(name, exact)) for name in columns]).T
+    return Table(make_profile(value, list(columns), units, quality=marks, source=source), peaks)
 
 
 def sample_table(counters: xr.Dataset, peaks: Peaks | None) -> tuple[Table, dict[Hashable, int]]:
     """Return a Table with a row for each sample, and the dimensions that the rows unfold to."""
-    sizes = {dim: size for dim, size in counters.sizes.items() if dim != "instance"}
+    # A trace's `span` is a dimension of coordinates only.
+    used = {dim for variable in counters.data_vars.variables.values() for dim in variable.dims}
+    sizes = {dim: size for dim, size in counters.sizes.items() if dim in used - {"instance"}}
     shape = {"instance": counters.sizes.get("instance", 1), **sizes}
     columns: dict[str, Floats] = {}
     for name, variable in counters.data_vars.variables.items():
@@ -50,4 +74,5 @@ def sample_table(counters: xr.Dataset, peaks: Peaks | None) -> tuple[Table, dict
     if "interval" in counters.coords:
         interval = counters["interval"].variable.set_dims(sizes).values
         columns.setdefault("gpu__time_duration.sum", interval.astype(np.float64))
+    peaks = peaks_of(counters, peaks)
     return table_of(columns, peaks, counters.attrs.get("source", "")), sizes

@@ -1,0 +1,136 @@
+"""What a simulated kernel asks of the GPU, and how many of its blocks fit on an SM."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpuperf_widgets.examples.chips import REGISTERS, RESERVED_SHARED, WARP, Chip
+from gpuperf_widgets.metrics.cycles import PARTITIONS_PER_SM
+
+
+class Access(NamedTuple):
+    """One warp's loads and stores in a memory space."""
+
+    loads: int = 0
+    stores: int = 0
+    width: int = 4  # bytes per thread
+    waste: float = 1  # of the loads: sectors (global) or wavefronts (shared), over the ideal
+
+    @property
+    def size(self) -> int:
+        """Bytes per instruction."""
+        return WARP * self.width
+
+
+class Fetch(NamedTuple):
+    """One warp's texture fetches, and the cycles that a quad of threads takes in each stage."""
+
+    count: int = 0
+    data: float = 1
+    filter: float = 1
+    writeback: float = 1
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel launch. Instructions are per warp; blocks hold a multiple of four warps."""
+
+    nvtx: str
+    demangled: str
+    grid: tuple[int, int, int]
+    threads: int
+    registers: int
+    shared_bytes: int = 0
+    ffma: int = 0
+    fadd: int = 0
+    fmul: int = 0
+    alu: int = 0
+    xu: int = 0
+    mma: int = 0
+    barriers: int = 0
+    memory: Access = Access()
+    shared: Access = Access()
+    texture: Fetch = Fetch()
+    surface_stores: int = 0
+    tensor_ops: int = 0  # per block
+    tensor_rate: float = 1  # of the chip's peak, while the pipe is active
+    tc: float = 0  # the tensor controller's busy time over the tensor pipe's
+    l1_hits: float = 0  # share of the sectors read
+    l2_hits: float = 0
+    round_trips: int = 1  # loads that each wait for the one before
+    efficiency: float = 0.88  # how close a full SM gets to its tightest limit
+
+    @property
+    def name(self) -> str:
+        """The bare function name."""
+        return self.demangled.partition("(")[0].partition("<")[0].split()[-1].rpartition("::")[2]
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def warps(self) -> int:
+        """Per block."""
+        return self.threads // WARP
+
+    @property
+    def instructions(self) -> int:
+        """Per warp."""
+        arithmetic = self.ffma + self.fadd + self.fmul + self.alu + self.xu + self.mma
+        accesses = sum(space.loads + space.stores for space in (self.memory, self.shared))
+        return arithmetic + accesses + self.texture.count + self.surface_stores + self.barriers
+
+
+def _round_up(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
+def launch_metrics(launch: Launch, chip: Chip) -> dict[str, float]:
+    """Return the `launch__*` metrics and the theoretical occupancy."""
+    registers = _round_up(launch.registers, 8)
+    shared = _round_up(launch.shared_bytes + RESERVED_SHARED, 128)
+    warps_per_partition = REGISTERS // PARTITIONS_PER_SM // (registers * WARP)
+    limits = {
+        "blocks": chip.max_blocks,
+        "warps": chip.max_warps // launch.warps,
+        "registers": warps_per_partition * PARTITIONS_PER_SM // launch.warps,
+    }
+    # The driver leaves L1 as much as it can without costing the kernel a block.
+    sizes = [kib * 1024 for kib in chip.carve_outs_kib]
+    configured = next((s for s in sizes if s // shared >= min(limits.values())), sizes[-1])
+    limits["shared_mem"] = configured // shared
+    resident = min(limits.values())
+    dynamic = launch.shared_bytes if launch.shared_bytes > 32 * 1024 else 0
+    attributes = {
+        **{f"occupancy_limit_{resource}": limit for resource, limit in limits.items()},
+        **{f"grid_dim_{axis}": size for axis, size in zip("xyz", launch.grid, strict=True)},
+        "block_dim_x": launch.threads,
+        "block_dim_y": 1,
+        "block_dim_z": 1,
+        "block_size": launch.threads,
+        "grid_size": launch.blocks,
+        "thread_count": launch.blocks * launch.threads,
+        "registers_per_thread": launch.registers,
+        "registers_per_thread_allocated": registers,
+        "shared_mem_config_size": configured,
+        "shared_mem_per_block": launch.shared_bytes + RESERVED_SHARED,
+        "shared_mem_per_block_allocated": shared,
+        "shared_mem_per_block_driver": RESERVED_SHARED,
+        "shared_mem_per_block_dynamic": dynamic,
+        "shared_mem_per_block_static": launch.shared_bytes - dynamic,
+        "sm_count": chip.sms,
+        "waves_per_multiprocessor": launch.blocks / (resident * chip.sms),
+    }
+    return {
+        **{f"launch__{name}": value for name, value in attributes.items()},
+        "sm__maximum_warps_avg_per_active_cycle": resident * launch.warps,
+        "smsp__maximum_warps_avg_per_active_cycle": resident * launch.warps / PARTITIONS_PER_SM,
+        "sm__maximum_warps_per_active_cycle_pct": 100 * resident * launch.warps / chip.max_warps,
+    }
+
+
+def resident_blocks(launch: Launch, chip: Chip) -> int:
+    """How many blocks an SM runs at once."""
+    warps = launch_metrics(launch, chip)["sm__maximum_warps_avg_per_active_cycle"]
+    return int(warps) // launch.warps
