@@ -1,0 +1,75 @@
+"""Lines and numbers of plain tables, as their writers or a spreadsheet may have saved them."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+import numpy as np
+
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.readers import limits
+from gpuperf_widgets.schema import Floats
+
+_MISSING = frozenset(("", "nan", "-nan", "-nan(ind)", "n/a", "na", "#n/a", "null", "none", "-"))
+_GROUPED = {
+    ".": re.compile(r"[-+]?([1-9]\d{0,2}([,' \xa0\u202f’]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?"),
+    ",": re.compile(r"[-+]?([1-9]\d{0,2}([.' \xa0\u202f’]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?"),
+}
+
+
+def decoded_head(head: bytes) -> str:
+    """Return the start of a file as text, for telling its format."""
+    return head.decode(_encoding(head), "replace")
+
+
+def _encoding(head: bytes) -> str:
+    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def lines(name: str, stream: IO[bytes]) -> Iterator[str]:
+    """Yield a file's lines without their ends, reading it in pieces."""
+    piece, rest = stream.read(1 << 16), ""
+    decoder = codecs.getincrementaldecoder(_encoding(piece))("replace")
+    while piece:
+        text = rest + decoder.decode(piece)
+        piece = stream.read(1 << 20)
+        cut = len(text) - (bool(piece) and text.endswith("\r"))
+        *whole, rest = text[:cut].replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        rest += text[cut:]
+        limits.check(name, "the length of a line", len(rest), limits.LINE_BYTES)
+        yield from whole
+    if rest:
+        yield rest
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """Read a number with this decimal mark. A missing one is NaN; other text gives None."""
+    cell = cell.strip()
+    if cell.lower() in _MISSING:
+        return np.nan
+    if len(cell) > 64 or not _GROUPED[decimal].fullmatch(cell):
+        return None
+    try:
+        return float(re.sub(rf"[^\d{decimal}eE+-]", "", cell).replace(",", "."))
+    except ValueError:
+        return None
+
+
+def numbers(where: str, cells: Sequence[str], decimal: str) -> Floats:
+    """Read cells, or say which one is no number. What is not finite is NaN."""
+    if decimal == ".":
+        try:
+            found = np.array(cells, np.float64)
+            return np.where(np.isfinite(found), found, np.nan)
+        except ValueError:
+            pass
+    read = [number(cell, decimal) for cell in cells]
+    if None in read:
+        cell, other = cells[read.index(None)], "," if decimal == "." else "."
+        hint = f" Pass decimal={other!r} if it is one." if number(cell, other) is not None else ""
+        raise ProfileError(f"{where}: {cell[:40]!r} is no number.{hint}")
+    found = np.array(read, np.float64)
+    return np.where(np.isfinite(found), found, np.nan)

@@ -1,0 +1,121 @@
+"""The GPUs of a Nsight Systems export, and the kernels and copies that ran on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.readers.nsys_database import Database
+from gpuperf_widgets.readers.nsys_nvtx import process_of
+from gpuperf_widgets.schema import objects
+
+GRID, BLOCK = ([f"{shape}{axis}" for axis in "XYZ"] for shape in ("grid", "block"))
+#: Columns of the kernel table, and Nsight Compute's names for them.
+LAUNCH_ATTRIBUTES = {
+    "registersPerThread": "launch__registers_per_thread",
+    "staticSharedMemory": "launch__shared_mem_per_block_static",
+    "dynamicSharedMemory": "launch__shared_mem_per_block_dynamic",
+    "sharedMemoryExecuted": "launch__shared_mem_config_size",
+}
+_DEVICE_ATTRIBUTES = {
+    "smCount": "multiprocessor_count",
+    "maxWarpsPerSm": "max_warps_per_multiprocessor",
+    "maxBlocksPerSm": "max_blocks_per_multiprocessor",
+    "maxRegistersPerSm": "max_registers_per_multiprocessor",
+    "maxShmemPerSm": "max_shared_memory_per_multiprocessor",
+    "computeMajor": "compute_capability_major",
+    "computeMinor": "compute_capability_minor",
+}
+# CUPTI's kinds of copy, by number.
+_COPIES = (
+    "Copy",
+    "Host-to-Device",
+    "Device-to-Host",
+    "Host-to-Array",
+    "Array-to-Host",
+    "Array-to-Array",
+    "Array-to-Device",
+    "Device-to-Array",
+    "Device-to-Device",
+    "Host-to-Host",
+    "Peer-to-Peer",
+    "Unified Host-to-Device",
+    "Unified Device-to-Host",
+    "Unified Device-to-Device",
+)
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """What an export says of a GPU. `attributes` are under Nsight Compute's names."""
+
+    name: str = ""
+    chip: str = ""
+    cc: str = ""
+    attributes: dict[str, float] = field(default_factory=dict)
+
+
+def read_gpus(db: Database) -> dict[int, Gpu]:
+    """Describe each GPU, by its id."""
+    found = {}
+    for number, name, chip, *cells in db.rows(
+        "TARGET_INFO_GPU", "id", "name", "chipName", *_DEVICE_ATTRIBUTES
+    ):
+        pairs = zip(_DEVICE_ATTRIBUTES.values(), cells, strict=True)
+        known = {f"device__attribute_{key}": float(x) for key, x in pairs if isinstance(x, int)}
+        cc = "{}.{}".format(*cells[-2:]) if all(isinstance(x, int) for x in cells[-2:]) else ""
+        found[number] = Gpu(str(name or ""), str(chip or "").upper(), cc, known)
+    return found
+
+
+def _activity(db: Database, kind: str, *columns: str) -> pd.DataFrame:
+    """Read work that ran on a GPU, in the order that it began."""
+    table = f"CUPTI_ACTIVITY_KIND_{kind}"
+    required = dict.fromkeys(("start", "end", "deviceId"), np.int64)
+    frame = pd.DataFrame(db.numbers(table, required, "streamId", "globalPid", *columns))
+    if (frame["end"] < frame["start"]).any():
+        raise ProfileError(f"{db.name} is damaged: a row of {table} ends before it starts.")
+    owner = frame["globalPid"].to_numpy()
+    frame["process"] = np.where(owner < 0, -1, process_of(owner))
+    frame["gpu"] = _system_numbers(db, frame)
+    return frame.sort_values("start", kind="stable", ignore_index=True)
+
+
+def _system_numbers(db: Database, frame: pd.DataFrame) -> NDArray[np.int64]:
+    """CUDA numbers the GPUs that a process can see, but samples go by the system's numbers."""
+    visible = db.rows("TARGET_INFO_CUDA_DEVICE", "pid", "cudaId", "gpuId")
+    by_process = {(pid, cuda): gpu for pid, cuda, gpu in visible if isinstance(gpu, int)}
+    listed = [row for row in db.rows("TARGET_INFO_GPU", "cuDevice", "id") if type(row[1]) is int]
+    everywhere = dict(listed) if len(dict(listed)) == len(listed) else {}
+    found = frame["deviceId"].to_numpy(np.int64, copy=True)
+    groups: dict[Any, Any] = frame.groupby(["process", "deviceId"]).indices
+    for (pid, cuda), rows in groups.items():
+        found[rows] = by_process.get((pid, cuda), everywhere.get(cuda, cuda))
+    return found
+
+
+def _texts(codes: pd.Series[int], texts: dict[int, str], default: str) -> pd.Series[str]:
+    found, unique = pd.factorize(codes)
+    return pd.Series(objects(texts.get(code, default) for code in unique)[found], dtype=object)
+
+
+def read_kernels(db: Database, strings: dict[int, str]) -> pd.DataFrame:
+    """Return the launches, with their `name` and `demangled` name."""
+    names = ("shortName", "demangledName")
+    found = _activity(db, "KERNEL", "correlationId", *names, *GRID, *BLOCK, *LAUNCH_ATTRIBUTES)
+    short, demangled = (_texts(found[column], strings, "(unnamed)") for column in names)
+    return found.assign(name=short, demangled=demangled)
+
+
+def read_copies(db: Database) -> pd.DataFrame:
+    """Return the copies and fills of memory."""
+    copies, fills = _activity(db, "MEMCPY", "bytes", "copyKind"), _activity(db, "MEMSET", "bytes")
+    copies["name"] = _texts(copies["copyKind"], dict(enumerate(_COPIES)), _COPIES[0])
+    fills["name"] = _texts(fills["bytes"], {}, "Memset")
+    both = [copies[fills.columns], fills]
+    return pd.concat(both).sort_values("start", kind="stable", ignore_index=True)
