@@ -1,0 +1,253 @@
+"""The figures that several rules read, each worked out once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from gpuperf_widgets.analysis import thresholds
+from gpuperf_widgets.analysis.findings.finding import Figure, Texts
+from gpuperf_widgets.analysis.l1tex import stage_throughputs
+from gpuperf_widgets.analysis.l1tex_stages import STAGES
+from gpuperf_widgets.analysis.residency import Residency
+from gpuperf_widgets.analysis.results import busiest
+from gpuperf_widgets.analysis.sol import unit_throughputs
+from gpuperf_widgets.analysis.stall_reasons import NOT_STALLS
+from gpuperf_widgets.analysis.stalls import FAMILIES, stall_shares
+from gpuperf_widgets.errors import MissingMetric
+from gpuperf_widgets.metrics.collect import command_for
+from gpuperf_widgets.metrics.column import Column, ratio
+from gpuperf_widgets.metrics.names import pct
+from gpuperf_widgets.metrics.parts import ROUNDING
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.schema import MIXED, QUALITIES, Floats, Ints, Mask, objects
+
+
+def _attempt(analysis: Callable[[Table], xr.Dataset], table: Table) -> xr.Dataset | None:
+    try:
+        return analysis(table)
+    except MissingMetric:
+        return None
+
+
+def _cells(found: xr.Dataset, variable: str, at: Ints, quality: str = "quality") -> Column:
+    """Take one cell from each row of a result. A position past the end gives NaN."""
+    data, rows = found.variables, np.arange(len(at))
+    inside = at < data[variable].shape[1]
+    if not inside.any():
+        return Column.of(np.full(len(at), np.nan))
+    cell = rows, np.where(inside, at, 0)
+    words = data[quality].values[cell]
+    flags = sum((words == name) * flag for flag, name in enumerate(QUALITIES))
+    coverage = data["coverage"].values[cell] if quality == "quality" else np.full(len(at), np.nan)
+    value = np.where(inside, data[variable].values[cell], np.nan)
+    return Column(value, np.asarray(flags, np.uint8), coverage, variable)
+
+
+class Facts:
+    """A profile as the rules see it. Whatever is missing is NaN, and no comparison holds for it."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.size = table, table.size
+        self.nothing = Figure("", table.nothing)
+        self.never: Mask = np.zeros(self.size, bool)
+        self.residency = Residency(table)
+        self.launch = self.residency.launch
+        self._commands: dict[str, str] = {}
+
+    def coordinate(self, name: str) -> Texts:
+        return self.table.ds.variables[name].values
+
+    def command(self, panel: str) -> str:
+        """The command line that collects what a panel needs."""
+        if panel not in self._commands:
+            self._commands[panel] = command_for(self.table, panel)
+        return self._commands[panel]
+
+    def metric(self, name: str) -> Figure:
+        """A metric by any name that `metric` takes."""
+        full = self.table.full_name(name)
+        unit = self.table.unit(full)
+        return Figure(full, self.table[name], unit if unit in ("%", "ns", "byte", "hz") else "")
+
+    def counted(self, name: str) -> Figure:
+        """The same, but never from samples, which would have to be decoded."""
+        unit = self.table.unit(name)
+        return Figure(name, self.table.resolve(name), unit if unit in ("%", "byte") else "")
+
+    def percent(self, *counters: str, basis: str = "elapsed") -> Figure:
+        """The first of these counters that is known, as a percentage of its peak."""
+        found = self.nothing
+        for twins in (False,) if self._has_parts else (False, True):
+            for counter in counters:
+                if not self.table.complete(found.column):
+                    name = pct(counter, basis)
+                    found = found.or_else(Figure(name, self.table.resolve(name, twins)))
+        return found
+
+    @cached_property
+    def _has_parts(self) -> bool:
+        return self.table.complete(self.table.resolve(pct("sm__issue_active")))
+
+    @cached_property
+    def duration(self) -> Figure:
+        return Figure(self.table.full_name("duration"), self.table.cycles.duration, "ns")
+
+    @cached_property
+    def launches(self) -> Floats:
+        return np.asarray(self.coordinate("launches"), np.float64)
+
+    @cached_property
+    def is_launch(self) -> Mask:
+        """Rows that are one kernel, or several launches of one shape."""
+        same = np.isfinite(self.launch.grid) & (self.coordinate("kernel_name") != MIXED)
+        found: Mask = (self.coordinate("kind") == "kernel") | same
+        return found
+
+    @cached_property
+    def sm_active(self) -> Figure:
+        """The share of the time that the average SM holds a warp."""
+        return self.percent("sm__cycles_active")
+
+    @cached_property
+    def working(self) -> Floats:
+        """The same as a fraction. Where it was not recorded, the most that the grid allows."""
+        most = np.nan_to_num(ratio(self.launch.grid, self.launch.sm_count), nan=1.0)
+        return np.minimum(np.where(self.sm_active.known, self.sm_active.value / 100, most), 1)
+
+    @cached_property
+    def sol(self) -> xr.Dataset | None:
+        return _attempt(unit_throughputs, self.table)
+
+    @cached_property
+    def units(self) -> dict[str, Figure]:
+        """Each recorded unit's throughput over elapsed cycles."""
+        if self.sol is None:
+            return {}
+        names = self.sol.variables["unit_metric"].values
+        return {
+            unit: Figure(names[:, j], _cells(self.sol, "throughput", np.full(self.size, j)))
+            for j, unit in enumerate(self.sol.variables["unit"].values)
+        }
+
+    def unit(self, name: str) -> Figure:
+        return self.units.get(name, self.nothing)
+
+    def of_unit(self, variable: str, unit: str, default: float | bool) -> np.ndarray:
+        """One unit's column of any `(kernel, unit)` variable of speed of light."""
+        if self.sol is None:
+            return np.full(self.size, default)
+        return self.sol.variables[variable].values[:, list(self.units).index(unit)]
+
+    def busiest_part(self, unit: str) -> tuple[Figure, Texts]:
+        """The part that explains a unit's figure, and its label: empty where none comes near."""
+        if self.sol is None:
+            return self.nothing, np.full(self.size, "", object)
+        data = self.sol.variables
+        own = data["has_part"].values[list(self.units).index(unit)]
+        at, top = busiest(np.where(own, data["part_throughput"].values, np.nan))
+        at[~(top >= (1 - thresholds.LEVEL) * self.unit(unit).value)] = len(own)
+        names, labels = (objects([*data[name].values, ""])[at] for name in ("part", "part_label"))
+        return Figure(names, _cells(self.sol, "part_throughput", at, "part_quality")), labels
+
+    @cached_property
+    def top(self) -> Figure:
+        """The busiest unit's throughput."""
+        found = self.nothing
+        for figure in self.units.values():
+            found = found.overlaid(figure, figure.known & ~(figure.value <= found.value))
+        return found
+
+    @cached_property
+    def all_units_known(self) -> Mask:
+        """Rows in which no unit that went unrecorded could be the busiest."""
+        if self.sol is None:
+            return self.never
+        found: Mask = self.sol.variables["complete"].values
+        return found
+
+    @cached_property
+    def memory_busy(self) -> Floats:
+        """The busier of L1TEX and L2, in %."""
+        nearer = np.fmax(self.unit("L1TEX").value, self.unit("L2").value)
+        return np.where(np.isnan(nearer), self.unit("Memory").value, nearer)
+
+    def leads(self, busy: Figure, level: float = thresholds.LEVEL) -> Mask:
+        """Rows in which nothing else is clearly busier."""
+        return busy.known & ~(busy.value < (1 - level) * self.top.value)
+
+    def while_active(self, busy: Figure) -> Floats:
+        """An SM-side percentage of elapsed cycles, restated over the cycles with work."""
+        return np.where(self.sm_active.known, ratio(busy.value, self.working), busy.value)
+
+    def of_peak(self, busy: Figure, row: int) -> str:
+        """Write an SM-side percentage, and what it is over active cycles if that differs much."""
+        if not (self.sm_active.known[row] and 0 < self.working[row] < 0.9):
+            return f"{busy[row]} of its peak"
+        active = busy.value[row] / self.working[row]
+        return f"{busy[row]} of its peak (about {active:.0f} % while SMs are active)"
+
+    @cached_property
+    def top_label(self) -> Texts:
+        """What the busiest unit is, or its busiest part."""
+        label = np.full(self.size, "", object)
+        for unit, figure in self.units.items():
+            label[figure.value == self.top.value] = unit
+        if self.sol is None:
+            return label
+        data = self.sol.variables
+        same = data["limiter_throughput"].values >= self.top.value - ROUNDING
+        return np.where(same, data["limiter_label"].values, label)
+
+    @cached_property
+    def nothing_busy(self) -> Mask:
+        """Rows in which no unit reaches a limit, even counting only the cycles with work."""
+        inside = (self.while_active(self.unit(unit)) for unit in ("SM", "L1TEX", "Tensor"))
+        most = np.fmax.reduce([self.top.value, *inside])
+        found: Mask = self.all_units_known & (most < thresholds.LIMIT)
+        return found
+
+    @cached_property
+    def l1tex(self) -> xr.Dataset | None:
+        return _attempt(stage_throughputs, self.table)
+
+    def busiest_stage(self, unit: Figure) -> Figure:
+        """The L1TEX stage that explains the unit's figure: NaN where none comes near."""
+        if self.l1tex is None:
+            return self.nothing
+        at, top = busiest(self.l1tex.variables["throughput"].values)
+        at[~(top >= (1 - thresholds.LEVEL) * unit.value)] = len(STAGES)
+        names = objects([*(" or ".join(map(pct, stage.counters)) for stage in STAGES), ""])
+        return Figure(names[at], _cells(self.l1tex, "throughput", at))
+
+    @cached_property
+    def _stalls(self) -> xr.Dataset | None:
+        return _attempt(stall_shares, self.table)
+
+    def _stall_at(self, at: Ints) -> tuple[Figure, Texts]:
+        assert self._stalls is not None
+        reasons = objects([*self._stalls.variables["reason"].values, ""])[at]
+        pairs = list(zip(self._stalls.variables["family"].values, reasons, strict=True))
+        names = {p: f"share of {FAMILIES.get(p[0], '{}').format(p[1])}" for p in set(pairs)}
+        return Figure(objects(map(names.get, pairs)), _cells(self._stalls, "share", at)), reasons
+
+    def stall(self, reason: str) -> Figure:
+        """One reason's share of warp time."""
+        reasons = [] if self._stalls is None else self._stalls.variables["reason"].values.tolist()
+        if reason not in reasons:
+            return self.nothing
+        return self._stall_at(np.full(self.size, reasons.index(reason)))[0]
+
+    @cached_property
+    def worst_stall(self) -> tuple[Figure, Texts]:
+        """The largest stall and its reason: empty where one that was not collected may be larger."""
+        if self._stalls is None:
+            return self.nothing, np.full(self.size, "", object)
+        data = self._stalls.variables
+        stalled = ~np.isin(data["reason"].values, NOT_STALLS)
+        at, top = busiest(np.where(stalled, data["share"].values, np.nan))
+        at[~(top >= data["not_collected"].values)] = len(stalled)
+        return self._stall_at(at)

@@ -1,0 +1,99 @@
+"""What a rule hands back: the rows that it holds for, and the figures that it rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuperf_widgets.analysis.labels import SIGNS, quantity
+from gpuperf_widgets.analysis.thresholds import SATURATED
+from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.schema import EXACT, QUALITIES, Floats, Mask
+
+Texts = NDArray[np.object_]
+#: A text, or a function that writes it for one row.
+Wording = str | Callable[[int], str]
+
+#: A finding with less than this fraction of its row's time at stake is left out.
+NEGLIGIBLE = 0.05
+
+
+def remainder(share: Floats, explained: Floats) -> Floats:
+    """Leave a limit the time that no cause has claimed, but enough to stay listed."""
+    left = np.maximum(share - np.nan_to_num(explained), NEGLIGIBLE)
+    return np.minimum(share, left)
+
+
+def limit_words(percent: float) -> str:
+    """Call a unit the limit only where it is saturated."""
+    return "the limit" if percent >= SATURATED else "nearest to a limit"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A metric over all rows, under the name by which a finding cites it (one, or one per row)."""
+
+    name: str | Texts
+    column: Column
+    unit: str = "%"
+
+    @property
+    def value(self) -> Floats:
+        return self.column.value
+
+    @property
+    def known(self) -> Mask:
+        return self.column.known
+
+    def __getitem__(self, row: int) -> str:
+        """Write one row's value for a sentence, signed if it is an estimate or a bound."""
+        value, quality = float(self.value[row]), QUALITIES[self.column.quality[row]]
+        if self.unit == "%" and abs(value) >= 9.95:
+            return f"{SIGNS[quality]}{value:.0f} %"
+        return quantity(value, self.unit, quality)
+
+    def cite(self, row: int) -> str:
+        """Write one row's value as evidence."""
+        quality, coverage = int(self.column.quality[row]), self.column.coverage[row]
+        name = self.name if isinstance(self.name, str) else self.name[row]
+        text = f"{name} = {quantity(float(self.value[row]), self.unit)}"
+        if quality != EXACT:
+            text += f" ({QUALITIES[quality].replace('_', ' ')})"
+        return f"{text} (over {coverage:.0%} of the time)" if coverage < 0.995 else text
+
+    def where(self, keep: Mask) -> Figure:
+        """Cite it only in these rows."""
+        return replace(self, column=self.column.where(keep))
+
+    def overlaid(self, other: Figure, take: Mask) -> Figure:
+        """Cite `other` instead in these rows."""
+        if not take.any():
+            return self
+        names = np.where(take, np.asarray(other.name, object), np.asarray(self.name, object))
+        return Figure(names, self.column.overlaid(other.column, take), self.unit)
+
+    def or_else(self, other: Figure) -> Figure:
+        """Fill the gaps from `other`."""
+        return self.overlaid(other, other.known & ~self.known)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One code, over all rows.
+
+    `share` is the fraction of a row's time that is at stake: NaN where that is not known, and
+    None for a finding about the measurement. `estimated` marks rows whose reasoning has a step
+    that was not measured.
+    """
+
+    code: str
+    topic: str
+    rows: Mask
+    share: Floats | None
+    summary: Wording
+    advice: Wording
+    evidence: Sequence[Figure | Callable[[int], str]]
+    estimated: Mask | bool = False

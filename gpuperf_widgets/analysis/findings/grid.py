@@ -1,0 +1,166 @@
+"""Rules about the grid: SMs that have nothing to do, for all or part of a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuperf_widgets.analysis.findings.facts import Facts
+from gpuperf_widgets.analysis.findings.finding import Figure, Finding
+from gpuperf_widgets.analysis.labels import duration, plural
+from gpuperf_widgets.analysis.residency import WAVES
+from gpuperf_widgets.analysis.thresholds import LIMIT, SATURATED
+from gpuperf_widgets.metrics.column import Column, ratio
+from gpuperf_widgets.schema import Floats, Mask
+
+_TOPIC = "occupancy"
+
+#: About what starting and draining a launch take, in ns: the shortest kernels in reports read 2 µs.
+FIXED_COST = 2000.0
+#: A launch is short below this, in ns.
+SHORT = 10_000.0
+#: Up to this many cycles, idle SMs may be only the start and the end of the launch.
+RAMP_CYCLES = 8000.0
+#: Up to this many waves, a partial last one leaves a tail.
+FEW_WAVES = 5.0
+#: Below this many waves, a grid that reaches every SM is still too small to hide latency.
+THIN = 0.5
+#: Idle SMs are called an imbalance from this fraction of the time.
+UNEVEN = 0.1
+
+
+def overhead(facts: Facts) -> Floats:
+    """The share of a short launch's time that any launch would take; else NaN."""
+    each = ratio(facts.duration.value, facts.launches)
+    kernels = facts.is_launch | (facts.coordinate("kind") == "group")
+    return np.where(kernels & (each < SHORT), np.minimum(ratio(FIXED_COST, each), 1), np.nan)
+
+
+def _shape(facts: Facts) -> tuple[Figure, Figure, Figure]:
+    return (
+        Figure("launch__grid_size", Column.of(facts.launch.grid), ""),
+        Figure("launch__sm_count", Column.of(facts.launch.sm_count), ""),
+        Figure(WAVES, facts.residency.waves, ""),
+    )
+
+
+def _short(facts: Facts) -> Finding:
+    share = overhead(facts)
+
+    def summary(row: int) -> str:
+        count = facts.launches[row]
+        each = duration(facts.duration.value[row] / count)
+        lasts = f"It lasts only {each}" if count == 1 else f"Its launches average only {each}"
+        return f"{lasts}, of which a microsecond or two is the fixed cost of any launch."
+
+    return Finding(
+        "short_kernel",
+        "speed_of_light",
+        np.isfinite(share),
+        share,
+        summary,
+        "Fuse it with its neighbours, or batch more work into each launch. A CUDA graph cuts the "
+        "gaps between launches.",
+        [facts.duration],
+        estimated=True,
+    )
+
+
+def _small_grid(facts: Facts) -> Finding:
+    grid, sms, waves = _shape(facts)
+    few = grid.value < sms.value
+    thin = (waves.value < THIN) & ~few & ~(facts.top.value >= LIMIT) & facts.top.known
+    empty = np.where(facts.nothing_busy | thin, 1 - waves.value, np.nan)
+    unused = np.fmax(1 - ratio(grid.value, sms.value), empty)
+    # Idle SMs cost nothing while the others keep memory full.
+    shared = np.fmax(facts.unit("DRAM").value, facts.unit("L2").value)
+    room = 1 - np.nan_to_num(np.where(few, shared, facts.top.value)) / 100
+    # The fixed cost has its own finding, but one block on a whole GPU is still worth saying.
+    share = unused * room * np.fmax(1 - np.nan_to_num(overhead(facts)), 0.25)
+
+    def summary(row: int) -> str:
+        blocks = plural(int(grid.value[row]), "block") if grid.known[row] else "blocks"
+        if few[row]:
+            idle = sms.value[row] - grid.value[row]
+            return f"The grid has {blocks}, so {idle:,.0f} of the {sms[row]} SMs get none."
+        return f"The grid's {blocks} fill only {100 * waves.value[row]:.2g} % of the GPU's room."
+
+    return Finding(
+        "small_grid",
+        _TOPIC,
+        facts.is_launch & (few | thin) & ~(shared >= SATURATED),
+        share,
+        summary,
+        "Launch more blocks: use smaller blocks or tiles, split a serial dimension, or batch "
+        "several problems. Or run other kernels beside it, in other streams.",
+        [grid, sms, waves, facts.sm_active],
+    )
+
+
+def _idle(facts: Facts) -> tuple[Floats, Figure]:
+    """The share of the time that the average SM is idle while another works."""
+    cycles, slowest = facts.table.cycles, facts.counted("sm__cycles_active.max")
+    elapsed, mean = cycles.of("sm", "elapsed").value, cycles.of("sm", "active").value
+    ramp = np.where(
+        np.isnan(elapsed),
+        ratio(2 * FIXED_COST, facts.duration.value),
+        ratio(RAMP_CYCLES, elapsed),
+    )
+    rough = 1 - facts.sm_active.value / 100 - ramp * facts.launches
+    measured = ratio(slowest.value - mean, np.fmax(elapsed, slowest.value))
+    return np.where(np.isnan(measured), rough, measured), slowest
+
+
+def _tail(facts: Facts, idle: Floats, rows: Mask) -> Finding:
+    grid, sms, waves = _shape(facts)
+    # With no measurement, assume equal blocks: some SMs get one more than the rest.
+    each, active = ratio(grid.value, sms.value), facts.sm_active
+    share = np.where(np.isnan(idle), 1 - ratio(each, np.ceil(each)), idle)
+
+    def summary(row: int) -> str:
+        text = f"The grid is {waves.value[row]:.2f} waves ({each[row]:.3g} blocks per SM)"
+        if np.isnan(idle[row]):
+            return f"{text}, which leaves SMs idle for an estimated {100 * share[row]:.0f} % of the time."
+        return f"{text}, so some SMs finish early: they are active for {active[row]} of the time."
+
+    return Finding(
+        "tail_effect",
+        _TOPIC,
+        rows & np.isfinite(share),
+        share,
+        summary,
+        "Make the grid a whole number of waves, or many waves of smaller blocks. Or let another "
+        "stream's kernel fill the tail.",
+        [waves, grid, sms, active],
+        np.isnan(idle),
+    )
+
+
+def _imbalance(facts: Facts, idle: Floats, slowest: Figure, rows: Mask) -> Finding:
+    active, mean = facts.sm_active, facts.counted("sm__cycles_active.avg").where(slowest.known)
+    return Finding(
+        "imbalance",
+        _TOPIC,
+        rows & (idle >= UNEVEN),
+        idle,
+        lambda i: (
+            f"Some SMs finish long before others: they are active for {active[i]} of the time."
+        ),
+        "Blocks differ in running time. Split the long ones, start them first, or hand out the "
+        "work from a queue.",
+        [active, mean, slowest, _shape(facts)[2]],
+    )
+
+
+def rules(facts: Facts) -> Iterator[Finding]:
+    """Yield the findings about the grid."""
+    waves, (idle, slowest) = facts.residency.waves.value, _idle(facts)
+    each = ratio(facts.launch.grid, facts.launch.sm_count)
+    everywhere = facts.is_launch & np.isfinite(waves) & ((each >= 1) | (waves >= 1))
+    partial = np.where(waves < 1, each % 1 > 0, np.abs(waves - np.round(waves)) > 0.005)
+    tail = everywhere & (waves < FEW_WAVES) & partial
+    yield _short(facts)
+    yield _small_grid(facts)
+    yield _tail(facts, idle, tail)
+    yield _imbalance(facts, idle, slowest, everywhere & ~tail)

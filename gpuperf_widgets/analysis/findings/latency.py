@@ -1,0 +1,212 @@
+"""Rules for rows in which no unit is busy: what warps wait for, and why there are too few."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuperf_widgets.analysis.findings.facts import Facts
+from gpuperf_widgets.analysis.findings.finding import Figure, Finding
+from gpuperf_widgets.analysis.findings.grid import overhead
+from gpuperf_widgets.analysis.residency import LIMITS, RESOURCE_LABELS, THEORETICAL
+from gpuperf_widgets.analysis.thresholds import IDLE, LIMIT
+from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.schema import Floats, Mask, objects
+
+#: Occupancy is low up to this, in %.
+LOW = 50.0
+#: Achieved occupancy falls short below this fraction of the theoretical.
+SHORTFALL = 0.6
+#: A stall is named from this share of warp time, in %.
+DOMINANT = 20.0
+
+#: What a stall waits for, and what to do about it.
+_WAITS = {
+    "long_scoreboard": (
+        "for global or local memory",
+        "Put more loads in flight before their results are used: unroll, widen them, or prefetch. "
+        "Shorten chains of dependent loads, and reuse data in shared memory.",
+    ),
+    "short_scoreboard": (
+        "for shared memory, shuffles or special functions",
+        "Keep hot values in registers, and put independent work between such an instruction and "
+        "its use. On a GeForce-class chip, check for FP64 too.",
+    ),
+    "wait": (
+        "for the result of the instruction before",
+        "Interleave independent work: unroll, and keep several accumulators. A debug build (-G) "
+        "looks like this too.",
+    ),
+    "barrier": (
+        "at barriers",
+        "Even out the work before each __syncthreads(), use fewer of them, or use smaller "
+        "blocks, so that others run while one waits.",
+    ),
+    "membar": ("at memory fences", "Use fewer fences, at the narrowest scope that is correct."),
+    "lg_throttle": (
+        "for room in the queue of global and local accesses",
+        "Make fewer, wider and better coalesced accesses. More warps will not help.",
+    ),
+    "mio_throttle": (
+        "for room in the queue for shared memory and special functions",
+        "Make fewer and wider shared-memory accesses. More warps will not help.",
+    ),
+    "tex_throttle": (
+        "for room in the texture queue",
+        "Make fewer texture requests or, on a GeForce-class chip, use less FP64, which fills the "
+        "same queue.",
+    ),
+    "math_pipe_throttle": (
+        "for an arithmetic pipe",
+        "The pipe is used in bursts: overlap the arithmetic phases with the memory phases.",
+    ),
+    "imc_miss": (
+        "for constants and kernel arguments",
+        "Each warp pays this when it starts: give threads more work each.",
+    ),
+    "no_instruction": (
+        "for instructions to be fetched",
+        "Give threads more work if the kernel is short, or unroll and inline less if it is large.",
+    ),
+    "branch_resolving": ("for branch targets", "Unroll loops, and use fewer branches."),
+    "drain": ("for their last stores", "Coalesce the stores, and spread them over the kernel."),
+    "sleeping": ("asleep", "Find what they are waiting for, and shorten the sleeps."),
+    "gmma": ("for warpgroup matrix instructions", "Keep more of them in flight before waiting."),
+}
+_QUEUE_FULL = ("lg_throttle", "mio_throttle", "tex_throttle")
+
+_MORE_WARPS = {
+    "registers": "Use fewer registers per thread (__launch_bounds__, -maxrregcount), and watch "
+    "for spills.",
+    "shared_memory": "Use less shared memory per block, or share it among more threads.",
+    "blocks": "Use larger blocks: these are too small to fill an SM.",
+    "warps": "Choose a block size that divides the SM's warp slots, such as 128 or 256.",
+    "barriers": "Use fewer named barriers per block.",
+    "clusters": "Use smaller clusters, or blocks of which several fit an SM.",
+    "attributes": "Pass fewer attributes between shader stages, or pack them. Too little work in "
+    "flight looks the same.",
+    "pixel_order": "Even out the running time of neighbouring pixels.",
+    "blocks_or_shared_memory": "Use larger blocks if they are of a warp or two, else less shared "
+    "memory. Too little work in flight looks the same.",
+}
+
+
+def _waiting(facts: Facts) -> Floats:
+    """The share of the time in which SMs have work and even the busiest unit has none."""
+    with_work = np.minimum(facts.working, 1 - np.nan_to_num(overhead(facts)))
+    return np.maximum(with_work - facts.top.value / 100, 0)
+
+
+def _unlike(facts: Facts) -> Mask:
+    """Groups whose units may look idle only because different kernels fill different ones."""
+    own = sum(facts.of_unit("time_weighted", unit, np.nan) for unit in ("SM", "Memory"))
+    found: Mask = (facts.coordinate("kind") == "group") & ~facts.is_launch & ~(own < LIMIT)
+    return found & (facts.launches > 1)
+
+
+def _latency(facts: Facts, rows: Mask) -> Finding:
+    stall, reason = facts.worst_stall if rows.any() else (facts.nothing, objects([]))
+    named, top = stall.value >= DOMINANT, facts.top
+
+    def summary(row: int) -> str:
+        text = f"Latency is the limit: no unit is above {top[row]} ({facts.top_label[row]})"
+        if named[row] and reason[row] in _WAITS:
+            return f"{text}, and warps spend {stall[row]} of their time {_say(reason[row])}."
+        return f"{text}."
+
+    def advice(row: int) -> str:
+        if named[row] and reason[row] in _WAITS:
+            return _WAITS[reason[row]][1]
+        text = "Give the schedulers more independent work: more warps, or more for each thread."
+        if stall.known[row] or facts.residency.traced:
+            return text
+        return f"{text} See what warps wait for with: {facts.command('warp_stalls')}"
+
+    evidence = [facts.unit("SM"), top.where(top.value > facts.unit("SM").value), stall]
+    return Finding("latency_bound", "warp_stalls", rows, _waiting(facts), summary, advice, evidence)
+
+
+def _say(reason: str) -> str:
+    return _WAITS[reason][0] if reason == "sleeping" else f"waiting {_WAITS[reason][0]}"
+
+
+def _mixed_limits(facts: Facts, rows: Mask) -> Finding:
+    return Finding(
+        "no_common_limit",
+        "speed_of_light",
+        rows,
+        _waiting(facts),
+        lambda i: (
+            f"Over its {facts.launches[i]:,.0f} launches the busiest unit is at {facts.top[i]} of "
+            "its peak: they wait, or are limited by different units."
+        ),
+        "Diagnose the launches themselves. If some fill the SM and others memory, fusing or "
+        "overlapping them uses both at once.",
+        [facts.unit("SM"), facts.unit("Memory")],
+    )
+
+
+def _low_occupancy(facts: Facts, waiting: Mask) -> Finding:
+    residency = facts.residency
+    achieved = Figure(facts.table.full_name("occupancy"), residency.achieved)
+    theoretical, waves = Figure(THEORETICAL, residency.theoretical), residency.waves.value
+    limiter, basis = residency.limiter
+    # In a grid of less than one wave, more room on the SMs would stay empty.
+    capped = (theoretical.value <= LOW) & ~(waves < 1) & np.isin(limiter, list(_MORE_WARPS))
+    traced = (basis != "") & ~theoretical.known & (achieved.value <= LOW)
+    short = (achieved.value < np.minimum(SHORTFALL * theoretical.value, LOW)) & (waves >= 1)
+    # With no throughput recorded, a low ceiling is worth knowing but may not matter.
+    unsure = capped & (theoretical.value < LOW) & ~facts.all_units_known
+    unsure &= ~(facts.top.value >= LIMIT)
+    rows = (waiting & (capped | short | traced)) | unsure
+    if rows.any():
+        stall, reason = facts.worst_stall
+        rows &= ~(np.isin(reason, _QUEUE_FULL) & (stall.value >= DOMINANT))
+    tensor = facts.metric("tensor").value if rows.any() else facts.nothing.value
+    names = objects(LIMITS.get(name, f"blocks per SM by {name}") for name in limiter)
+    limit = Figure(names, Column.of(residency.blocks), "").where(capped & (limiter != "clusters"))
+
+    def summary(row: int) -> str:
+        resource = RESOURCE_LABELS.get(limiter[row], "")
+        if traced[row]:
+            how = "probably for lack of" if basis[row] == "deduced" else "for lack of"
+            return f"Warps fill only {achieved[row]} of active SMs' slots, {how} {resource}."
+        if short[row]:
+            return f"Occupancy is {achieved[row]}, though the SMs have room for {theoretical[row]}."
+        got = f" ({achieved[row]} achieved)" if achieved.known[row] else ""
+        return f"Occupancy is held to {theoretical[row]} by {resource}{got}."
+
+    def advice(row: int) -> str:
+        if short[row]:
+            return (
+                "Warps of a block finish at different times, or blocks end as fast as they can be "
+                "launched. Even out the work between warps, or give each block more."
+            )
+        text = _MORE_WARPS[limiter[row]]
+        if limiter[row] == "shared_memory" and residency.carveout_binds[row]:
+            text = "Raise the shared-memory carve-out: the SM has more than is configured."
+        if tensor[row] >= IDLE:
+            return f"{text} Matrix kernels often trade warps for larger tiles on purpose."
+        return f"{text} It matters only if no unit is near its peak." if unsure[row] else text
+
+    share = _waiting(facts) * (1 - achieved.or_else(theoretical).value / 100)
+    return Finding(
+        "low_occupancy",
+        "occupancy",
+        rows,
+        np.where(unsure, np.nan, share),
+        summary,
+        advice,
+        [achieved, theoretical, limit],
+        traced & (basis == "deduced"),
+    )
+
+
+def rules(facts: Facts) -> Iterator[Finding]:
+    """Yield the findings about waiting."""
+    unlike = facts.nothing_busy & _unlike(facts)
+    waiting = facts.nothing_busy & ~unlike
+    yield _latency(facts, waiting)
+    yield _mixed_limits(facts, unlike)
+    yield _low_occupancy(facts, waiting)

@@ -1,0 +1,176 @@
+"""Rules for frames, ranges and whole traces: engines, queues and the units outside the SM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuperf_widgets.analysis.findings.facts import Facts
+from gpuperf_widgets.analysis.findings.finding import Figure, Finding
+from gpuperf_widgets.analysis.thresholds import IDLE, LIMIT, SATURATED
+from gpuperf_widgets.analysis.units_table import UNITS
+from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.metrics.names import pct
+from gpuperf_widgets.schema import APPROXIMATE, LOWER_BOUND, Handle, Mask
+
+#: A sample counts as a transfer from this share of PCIe's peak, in %. An idle bus reads 1.
+TRANSFER = 10.0
+
+_ENGINE = "gr__cycles_active"
+_PCIE = ("pcie__read_bytes", "pcie__write_bytes")
+_COPY_ENGINES = tuple(f"gpu__engine_cycles_active_any_{kind}ce" for kind in ("sync", "async"))
+
+#: Units that only traces record: a code, and advice.
+_OTHER_UNITS = {
+    "PCIe": (
+        "pcie_bound",
+        "Move less over the bus: keep data in device memory, and read host memory from shaders "
+        "or kernels only once.",
+    ),
+    "RT core": ("rt_core_bound", "Trace fewer or shorter rays, or build a tighter hierarchy."),
+    "PD": ("world_pipe_bound", "Draw fewer primitives, and use 16-bit indices."),
+    "VAF": ("world_pipe_bound", "Fetch fewer or narrower vertex attributes."),
+    "PES+VPC": ("world_pipe_bound", "Cull earlier, use coarser meshes, and output less."),
+    "RASTER": ("screen_pipe_bound", "Draw fewer tiny or overlapping triangles."),
+    "PROP": ("screen_pipe_bound", "Cut overdraw, and keep early Z working."),
+    "ZROP": ("screen_pipe_bound", "Draw front to back, and use a narrower depth format."),
+    "CROP": ("screen_pipe_bound", "Blend less, and use fewer or narrower render targets."),
+    "ROP": ("screen_pipe_bound", "Cut overdraw and blending, and use narrower formats."),
+}
+
+
+def _other_unit(facts: Facts, name: str) -> Finding:
+    (code, advice), unit = _OTHER_UNITS[name], facts.unit(name)
+    role = next(known.role for known in UNITS if known.name == name)
+    return Finding(
+        code,
+        "speed_of_light",
+        (unit.value >= LIMIT) & facts.leads(unit),
+        unit.value / 100,
+        lambda i: f"{name} ({role[0].lower()}{role[1:]}) is the limit, at {unit[i]} of its peak.",
+        advice,
+        [unit],
+    )
+
+
+def _hidden_tensor(facts: Facts) -> Finding:
+    sm, tensor = facts.unit("SM"), facts.unit("Tensor")
+    return Finding(
+        "hidden_tensor",
+        "trust",
+        facts.of_unit("subset", "SM", False) & (tensor.value > np.maximum(sm.value, IDLE)),
+        None,
+        lambda i: (
+            f"The SM figure of {sm[i]} leaves out the tensor pipe, which is at {tensor[i]}: "
+            "the SM is busier than it looks."
+        ),
+        "A single-pass (Triage) throughput covers only some pipes. Read the tensor figure beside "
+        "it, or collect the full sm__throughput with Nsight Compute.",
+        [sm, tensor],
+    )
+
+
+def _queues(facts: Facts) -> Iterator[Finding]:
+    sync, beside = (
+        facts.percent(*(f"gr__{what}_cycles_active_queue_{q}" for what in ("compute", "dispatch")))
+        for q in ("sync", "async")
+    )
+    if sync.column.empty:
+        return
+    # Without 3D work these are CUDA kernels, which have no queues to choose between.
+    drawing = facts.residency.slots.share("3d") >= 1
+    engine, top = facts.percent(_ENGINE), facts.top
+    graphics = np.nan_to_num(engine.value, nan=100) - sync.value
+    yield Finding(
+        "async_compute",
+        "timeline",
+        drawing & (sync.value >= IDLE) & (beside.value < IDLE) & (top.value < LIMIT),
+        np.minimum(sync.value, graphics) / 100 * (1 - top.value / 100),
+        lambda i: (
+            f"Compute runs on the graphics queue for {sync[i]} of the time, where it cannot "
+            f"overlap drawing, and the busiest unit is at {top[i]}."
+        ),
+        "Move dispatches that do not depend on the draws around them to an async compute queue, "
+        "beside passes that load other units.",
+        [sync, beside, top],
+    )
+    yield Finding(
+        "async_overlap",
+        "trust",
+        drawing & (beside.value >= IDLE),
+        None,
+        lambda i: f"Async compute runs for {beside[i]} of the time, and the figures include it.",
+        "Counters do not tell queues apart. To judge one workload alone, trace it with async "
+        "compute turned off.",
+        [beside, sync],
+    )
+
+
+def _idle_in_transfer(handle: Handle) -> float:
+    """The share of a row's time, in %, that the engine is idle in samples with a transfer."""
+    counts = handle.load()
+
+    def samples(counter: str) -> np.ndarray:
+        name = next((n for n in counts.data_vars if str(n).endswith(pct(counter))), None)
+        return counts[name].values[0] if name else np.full(counts["timestamp"].shape, np.nan)
+
+    start, length = counts["timestamp"].values, counts["duration"].values[:, None]
+    inside = np.clip(start + counts["interval"].values, 0, length) - np.clip(start, 0, length)
+    bus, engine = np.fmax(*map(samples, _PCIE)), samples(_ENGINE)
+    inside = np.where(np.isfinite(bus + engine), inside, np.nan)
+    if not np.nansum(inside) > 0:
+        return np.nan
+    return float(np.nansum(inside * (bus >= TRANSFER) * (100 - engine)) / np.nansum(inside))
+
+
+def _waits_for_copy(facts: Facts, engine: Figure, rows: Mask) -> Finding:
+    bus, handles = facts.unit("PCIe"), facts.coordinate("handle")
+    # Averages prove an overlap only where the two shares add up to more than the whole.
+    copying = np.fmax.reduce([bus.value, *(facts.percent(c).value for c in _COPY_ENGINES)])
+    both = Column.of(np.maximum(copying - engine.value, 0)).marked(LOWER_BOUND)
+    sampled = np.full(facts.size, np.nan)
+    for row in np.flatnonzero(rows & (bus.value > 0)):
+        if isinstance(handles[row], Handle):
+            sampled[row] = _idle_in_transfer(handles[row])
+    column = Column.of(sampled).marked(APPROXIMATE).or_else(both)
+    waiting = Figure("engine idle during a transfer", column)
+    return Finding(
+        "idle_during_copy",
+        "timeline",
+        rows & (waiting.value > 0),
+        waiting.value / 100,
+        lambda i: f"For {waiting[i]} of the time, data crosses PCIe while the GPU does no work.",
+        "Work probably waits for the copy. Overlap the two (pinned memory, asynchronous copies in "
+        "chunks, on their own stream or queue), or keep the data on the device.",
+        [waiting, engine, bus],
+    )
+
+
+def _engine(facts: Facts) -> Iterator[Finding]:
+    spans = ~facts.is_launch & (facts.coordinate("kind") != "group")
+    if not spans.any():
+        return
+    engine = facts.percent(_ENGINE)
+    copy = _waits_for_copy(facts, engine, spans & (engine.value < 100 - IDLE / 2))
+    assert copy.share is not None
+    yield copy
+    yield Finding(
+        "gpu_idle",
+        "timeline",
+        spans & (engine.value < SATURATED),
+        1 - engine.value / 100 - np.where(copy.rows, copy.share, 0),
+        lambda i: f"The GPU has work for only {engine[i]} of the time.",
+        "Look at the host: start-up, synchronisation, or launches that are too small to keep "
+        "ahead. Faster kernels will not shorten the gaps.",
+        [engine],
+    )
+
+
+def rules(facts: Facts) -> Iterator[Finding]:
+    """Yield the findings that need a trace's metrics."""
+    yield from (_other_unit(facts, name) for name in facts.units if name in _OTHER_UNITS)
+    yield _hidden_tensor(facts)
+    if any(counter.startswith("gr__") for counter in facts.table.families):
+        yield from _queues(facts)
+        yield from _engine(facts)
