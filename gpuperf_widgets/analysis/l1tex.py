@@ -106,7 +106,9 @@ def _hit_rate(table: Table, name: str, twins: bool) -> Column:
     rate, ratio = table.resolve(name, twins), ratio_of(name)
     if rate.empty or ratio is None:
         return rate
-    return rate.where(table.resolve(f"{ratio.denominator}.sum").value != 0)
+    # Texture sectors are recorded for all operations together.
+    counters = (ratio.denominator, ratio.denominator.partition("_op_")[0])
+    return rate.where(table.first(table.resolve(f"{c}.sum") for c in counters).value != 0)
 
 
 def _verdicts(

@@ -16,8 +16,9 @@ NO_VALUE = "–"
 SIGNS = dict(zip(QUALITIES, ("", "≈", "≤", "≥"), strict=True))
 
 _WORD = re.compile(r"[A-Za-z_]\w{2,}")
-_NOISE = frozenset(
-    ["void", "int", "long", "unsigned", "float", "double", "char", "bool", "const", "std", "native", "anonymous", "namespace", "unnamed", "lambda", "operator", "instance", "detail", "array", "Array", "cutlass", "thrust", "cub", "cuda", "c10", "gemm", "kernel"]
+_NOISE = re.compile(
+    "void|int|long|unsigned|float|double|char|bool|const|std|native|anonymous|namespace|unnamed|"
+    "lambda|operator|instance|detail|[Aa]rray|cutlass|thrust|cub|cuda|c10|gemm|kernel"
 )
 
 
@@ -39,11 +40,11 @@ def distinct_names(names: Sequence[str], demangled: Sequence[str]) -> list[str]:
     for name, own in forms.items():
         used = Counter(word for words in own.values() for word in set(words))
         for full, words in own.items():
-            telling = [w for w in words if w != name and w not in _NOISE]
+            telling = [w for w in words if w != name and not _NOISE.fullmatch(w)]
             telling = [
                 w
                 for w in telling
-                if used[w] < len(own) or (name.lower() == "kernel" and "<" in full)
+                if used[w] < len(own) or (name.lower().rstrip("2") == "kernel" and "<" in full)
             ]
             rarest = min(telling, key=used.__getitem__, default="")
             chosen[name, full] = f"{name}<{rarest}>" if rarest else name

@@ -219,10 +219,10 @@ def _busiest_part(table: Table, figure: _Figure, parts: dict[str, Column]) -> Te
     codes, texts = distinct_objects(table.ds["text"].values)
     for code, text in enumerate(texts):
         rows = (codes == code) & np.isnan(top)
-        if rows.any() and (listed := listed_parts(text, figure.names[rows][0])):
-            if all(part in parts for part in listed):
-                at, best = busiest(np.where(np.isin(names[:-1], listed), values, np.nan))
-                found = np.where(rows & np.isfinite(best), names[at], found)
+        listed = listed_parts(text, figure.names[rows][0]) if rows.any() else []
+        if listed and all(part in parts for part in listed):
+            at, best = busiest(np.where(np.isin(names[:-1], listed), values, np.nan))
+            found = np.where(rows & np.isfinite(best), names[at], found)
     return found
 
 

@@ -16,7 +16,9 @@ UNITS = (
     Unit("SM", "Compute", "Runs the instructions", ("sm__throughput",)),
     Unit("Tensor", "Compute", "Matrix units, which a single-pass SM figure leaves out", ()),
     Unit("RT core", "Compute", "Ray traversal", ("rtcore__cycles_executed",)),
-    Unit("Memory", "Memory", "The busiest of L1TEX, L2 and DRAM", ("gpu__compute_memory_throughput",)),
+    Unit(
+        "Memory", "Memory", "The busiest of L1TEX, L2 and DRAM", ("gpu__compute_memory_throughput",)
+    ),
     Unit("L1TEX", "Memory", "L1 cache, shared memory and texturing", ("l1tex__throughput",)),
     Unit("L2", "Memory", "The cache that all SMs share", ("lts__throughput",)),
     Unit("DRAM", "Memory", "Device memory (VRAM)", ("gpu__dram_throughput",)),
@@ -24,12 +26,14 @@ UNITS = (
     Unit("PD", "World pipe", "Fetches indices and distributes primitives", ("pda__throughput",)),
     Unit("VAF", "World pipe", "Fetches vertex attributes", ("vaf__throughput",)),
     Unit("PES+VPC", "World pipe", "Primitive flow, clipping and culling", ("pes__throughput",)),
-    Unit("RASTER", "Screen pipe", "Finds the pixels that a primitive covers", ("raster__throughput",)),
+    Unit(
+        "RASTER", "Screen pipe", "Finds the pixels that a primitive covers", ("raster__throughput",)
+    ),
     Unit("PROP", "Screen pipe", "Orders pixels and runs early Z", ("prop__throughput",)),
     Unit("ZROP", "Screen pipe", "Depth and stencil tests", ("zrop__throughput",)),
     Unit("CROP", "Screen pipe", "Blends and writes colour", ("crop__throughput",)),
     Unit("ROP", "Screen pipe", "Depth tests and colour blending", ("rop__throughput",)),
-)  # fmt: skip
+)
 
 #: Always in a result, recorded or not.
 STANDARD = ("SM", "Memory", "L1TEX", "L2", "DRAM")

@@ -1,13 +1,14 @@
 """Where a rollup's weights come from. They are often not recorded, so each has stand-ins."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from gpuperf_widgets.metrics.aliases import partition_twin
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.metrics.cycles import GPC_CLOCK, same_clock
-from gpuperf_widgets.metrics.names import BASES, pct
+from gpuperf_widgets.metrics.names import BASES, Name, pct
 from gpuperf_widgets.metrics.ratios import EXECUTED, ISSUED, WARP_CYCLES
 from gpuperf_widgets.metrics.rules import SAMPLING_INTERVAL, SAMPLING_PASSES, Weight
 from gpuperf_widgets.metrics.table import Table
@@ -62,13 +63,22 @@ def _own_cycles(table: Table, unit: str, basis: str) -> Iterator[Column]:
     for spelling in (unit, "sm") if unit == "l1tex" else (unit,):
         yield table.recorded(f"{spelling}__cycles_{basis}.sum")
     percent = f"pct_of_peak_sustained_{basis}"
-    pairs = table.cycles.pairs(unit, lambda n: None if n.sub else n._replace(sub=percent))
+    pairs = [
+        pair
+        for rollup in ("sum", "avg")
+        for pair in table.cycles.pairs(unit, partial(_percentage_of, rollup=rollup, sub=percent))
+    ]
     # The busiest counter first: a percentage rounded to 0.01 makes a poor divisor.
     for count, share in sorted(pairs, key=lambda p: -np.nan_to_num(p[1].value).min(initial=100)):
         yield (count / share).where(share.value > 0)
     if basis == "active":
         for elapsed in _own_cycles(table, unit, "elapsed"):
             yield elapsed * table.cycles.active_share(unit)
+
+
+def _percentage_of(count: Name, rollup: str, sub: str) -> Name | None:
+    is_total = count.rollup in ("sum", "avg") and not count.sub
+    return count._replace(rollup=rollup, sub=sub) if is_total else None
 
 
 def _cycles(table: Table, unit: str, basis: str) -> Iterator[Column]:

@@ -1,0 +1,238 @@
+"""`explain`: how a rolled-up number came about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.aggregation.grouping import By
+from gpuperf_widgets.aggregation.rolling import Rolled, roll
+from gpuperf_widgets.metrics.collect import command_for
+from gpuperf_widgets.metrics.column import ratio
+from gpuperf_widgets.metrics.lookup import marks, required
+from gpuperf_widgets.metrics.rules import Method, Rule, Weight, rule_for
+from gpuperf_widgets.metrics.selection import matching, with_needs
+from gpuperf_widgets.metrics.table import Peaks, Table
+from gpuperf_widgets.metrics.weights import describe
+from gpuperf_widgets.schema import LOWER_BOUND, UPPER_BOUND, Floats, Mask
+
+_SHOWN_ROWS = 30
+
+_FORMULAS = {
+    Method.SUM: "sum(value)",
+    Method.MEAN: "sum(value × weight) / sum(weight)",
+    Method.POOL: "the largest, over the unit's parts, of sum(part × weight) / sum(weight)",
+    Method.SAME: "the kernels' value where all agree, else NaN",
+    Method.LEAST: "the smallest of the kernels' values",
+    Method.MOST: "the largest of the kernels' values",
+    Method.NONE: "NaN, unless the group has one kernel",
+}
+_WHY_METHOD = {
+    Method.SUM: "Counts add up.",
+    Method.POOL: "Kernels may be limited by different parts, so each part is rolled up first.",
+    Method.SAME: "It describes the launch or the device, not the work done.",
+    Method.LEAST: "The group's samples are restated at its finest sampling interval.",
+    Method.MOST: "The group's samples are restated at its largest number of passes.",
+    Method.NONE: "There is no rule for this metric: what it is relative to is not known.",
+}
+_WHY_WEIGHT = {
+    "elapsed": "It is a count divided by the unit's own elapsed cycles, so those are the weight.",
+    "active": "It is a count divided by the unit's own active cycles, so those are the weight.",
+    "duration": "It is a count divided by time, so time is the weight.",
+    "count": "It is a ratio, so its own denominator is the weight. Time would be a wrong one.",
+    "sampling": "Each kernel's samples are scaled by the cycles that one of them stands for.",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """The arithmetic behind one metric of a rollup. It prints as text, and shows as HTML.
+
+    `groups` has each group's result beside the plain mean. `kernels` has each kernel's `value`,
+    `weight` and `share` of its group; where a throughput was pooled, `part` is its value of the
+    group's busiest part.
+    """
+
+    metric: str
+    unit: str
+    formula: str
+    weight: str
+    why: str
+    notes: tuple[str, ...]
+    groups: pd.DataFrame
+    kernels: pd.DataFrame
+
+    def _lines(self) -> list[tuple[str, str]]:
+        facts = [("Formula", self.formula), ("Weight", self.weight), ("Why", self.why)]
+        return [*facts, *(("Note", note) for note in self.notes)]
+
+    def _title(self) -> str:
+        return f"{self.metric} [{self.unit}]" if self.unit else self.metric
+
+    def __repr__(self) -> str:
+        tables = [
+            f.to_string(max_rows=_SHOWN_ROWS, float_format=_figure)
+            for f in (self.groups, self.kernels)
+        ]
+        lines = (f"{label + ':':9}{text}" for label, text in self._lines())
+        return "\n\n".join(["\n".join([self._title(), *lines]), *tables])
+
+    def _repr_html_(self) -> str:
+        facts = "".join(f"<li><b>{k}:</b> {escape(text)}</li>" for k, text in self._lines())
+        tables = "".join(
+            frame.to_html(max_rows=_SHOWN_ROWS, float_format=_figure, border=0)
+            for frame in (self.groups, self.kernels)
+        )
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<code>{escape(self._title())}</code><ul>{facts}</ul>{tables}</div>"
+        )
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:.5g}"
+
+
+def explain(
+    ds: xr.Dataset,
+    name: str,
+    by: By = None,
+    *,
+    depth: int | None = None,
+    skipna: bool = False,
+    throughput: str = "pooled",
+    peaks: Peaks | None = None,
+) -> Explanation:
+    """Show how `rollup` arrives at a metric: the formula, the weight and each kernel's share.
+
+    `ds` is the profile before the rollup. The other arguments are `metric`'s and `rollup`'s.
+
+    Returns
+    -------
+    Explanation
+        Readable as text and HTML, with the DataFrames `groups` and `kernels`.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> gw.explain(gw.example(), "l2_hit_rate", by="nvtx").weight
+    'lts__t_sectors'
+    """
+    table = Table(ds, peaks)
+    required(table, name)
+    needed = Table(with_needs(table, matching(table, name)), peaks)
+    rolled = roll(needed, by, depth=depth, skipna=skipna, throughput=throughput)
+    return explanation_of(rolled, name, throughput)
+
+
+def explanation_of(rolled: Rolled, name: str, throughput: str = "pooled") -> Explanation:
+    """Explain one metric of a finished rollup."""
+    members = rolled.members
+    table, groups = members.table, members.groups
+    full, own = table.full_name(name), table[name]
+    rule = rule_for(full)
+    if rule.method is Method.POOL and throughput != "pooled":
+        rule = rule._replace(method=Method.MEAN)
+    outcome = Table(rolled.profile, table.peaks)[name]
+    values = own.where(members.live).value
+
+    parts = np.array(rolled.busiest_part.get(full, [""] * len(groups)), object)
+    parts[(members.count < 2) | ~outcome.known] = ""
+    weights, sources, part_values = _weights(rolled, rule, parts)
+    amounts = values * weights if rule.method is Method.SUM else weights
+    amounts = np.where(np.isfinite(values), amounts, np.nan)
+    kernels = pd.DataFrame(
+        {
+            "group": np.array(groups.labels, object)[groups.codes],
+            "kernel_name": table.ds["kernel_name"].values,
+            "value": values,
+            "part": part_values,
+            "weight": weights,
+            "share": ratio(amounts, groups.total(np.nan_to_num(amounts))[groups.codes]),
+        },
+        index=pd.Index(table.ds["kernel"].values, name="kernel"),
+    )
+    summary = pd.DataFrame(
+        {
+            "value": outcome.value,
+            **{key: cells for key, (_, cells) in marks(outcome).items()},
+            "plain_mean": ratio(
+                groups.total(np.nan_to_num(values)), groups.total(np.isfinite(values))
+            ),
+            "busiest_part": parts,
+            "weight_from": sources,
+        },
+        index=pd.Index(groups.labels, name="group"),
+    )
+    if not any(parts):
+        kernels, summary = kernels.drop(columns="part"), summary.drop(columns="busiest_part")
+    why = (_WHY_METHOD.get(rule.method), _WHY_WEIGHT.get(rule.weight.kind))
+    scaled = rule.method is Method.SUM and rule.weight != Weight()
+    return Explanation(
+        full,
+        table.unit(full),
+        "sum(value × weight)" if scaled else _FORMULAS[rule.method],
+        describe(rule.weight),
+        " ".join(filter(None, why)),
+        (*rolled.notes, *_notes(rolled, name, rule, parts, np.isfinite(weights), outcome.value)),
+        summary,
+        kernels,
+    )
+
+
+def _weights(
+    rolled: Rolled, rule: Rule, parts: NDArray[np.object_]
+) -> tuple[Floats, list[str], Floats]:
+    """Return each kernel's weight, each group's source of them, and the busiest part's values."""
+    members = rolled.members
+    weights, part_values = np.full((2, members.table.size), np.nan)
+    sources = [""] * len(parts)
+    for part in set(parts):
+        chosen = members.weights(rule_for(part).weight if part else rule.weight)
+        rows = (parts == part)[members.groups.codes] & members.live
+        weights[rows] = chosen.rows[rows]
+        part_values[rows] = members.table.resolve(part).value[rows]
+        for group in np.flatnonzero(parts == part).tolist():
+            sources[group] = chosen.formula(group) if rule.weight != Weight() else ""
+    return weights, sources, part_values
+
+
+def _notes(
+    rolled: Rolled,
+    name: str,
+    rule: Rule,
+    parts: NDArray[np.object_],
+    weighted: Mask,
+    outcome: Floats,
+) -> list[str]:
+    members = rolled.members
+    table, groups = members.table, members.groups
+    own, several, notes = table[name], members.count > 1, []
+    if own.how and own.how != table.full_name(name):
+        notes.append(f"Each kernel's value is {own.how}.")
+    if table.ds["simulated"].values.any():
+        notes.append("The data is simulated.")
+    if rule.method is Method.POOL and (several & (parts == "") & np.isfinite(outcome)).any():
+        notes.append(
+            "Where the recorded parts do not reproduce the kernels' own figures, the result is "
+            "the weighted mean of those figures: an upper bound."
+        )
+    if rule.quality in (UPPER_BOUND, LOWER_BOUND):
+        notes.append("The extreme instance may differ between kernels, so the result is a bound.")
+    if (several & ~members.weights(rule.weight).exact).any():
+        notes.append(f"The {describe(rule.weight)} were not recorded, so a stand-in is the weight.")
+    if (several & groups.any(members.live & ~weighted)).any():
+        wanted = [f"{rule.weight.of}.sum" if rule.weight.kind == "count" else "duration"]
+        command = command_for(table, metrics=wanted)
+        notes.append(f"Some kernels have no weight. Collect it with: {command}")
+    if (gaps := members.live & ~own.known).any():
+        notes.append(
+            f"{gaps.sum()} of {members.live.sum()} kernels lack this metric. That makes their "
+            "group NaN, or with skipna=True limits its coverage."
+        )
+    return notes

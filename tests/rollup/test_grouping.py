@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpuperf_widgets as gw
+from gpuperf_widgets.schema import join_path, split_path
+from tests.support import profile
+
+DS = profile(
+    {"gpu__time_duration.sum": [1, 2, 4, 8, 16]},
+    kernel_name=["gemm_nn", "relu", "gemm_tn", "copy", "relu"],
+    nvtx=["z/fc", "z/fc", r"a\/b/c", "", "z"],
+    stream=[7, 7, 9, 9, 9],
+)
+
+
+def times(ds=DS, *by, **options):
+    return list(gw.metric(gw.rollup(ds, *by, **options), "duration").to_series().items())
+
+
+@pytest.mark.parametrize(
+    ("by", "depth", "expected"),
+    [
+        (None, None, {"(all)": 31}),
+        ("nvtx", None, {"z/fc": 3, r"a\/b/c": 4, "(no range)": 8, "z": 16}),
+        ("nvtx", 1, {"z": 19, r"a\/b": 4, "(no range)": 8}),
+        ("stream", None, {"7": 3, "9": 28}),
+        (["stream", "nvtx"], 1, {"7 | z": 3, r"9 | a\/b": 4, "9 | (no range)": 8, "9 | z": 16}),
+        ({"act": "relu", "mm": "^gemm", "late": "tn"}, None, {"mm": 5, "act": 18, "(other)": 8}),
+        (np.array([2, 1, 2, np.nan, 1]), None, {"2.0": 5, "1.0": 18, "(other)": 8}),
+        ((DS.stream > 7)[::-1], None, {"False": 3, "True": 28}),
+    ],
+)
+def test_forms_of_by(by, depth, expected):
+    assert times(DS, by, depth=depth) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "name"}, "Choose from .*kernel_name"),
+        ({"by": ["a", "b", "a", "b", "a"]}, "NumPy array"),
+        ({"by": np.arange(3)}, "each of 5 kernels"),
+        ({"by": {"x": "("}}, "no regular expression"),
+        ({"by": "stream", "depth": 1}, "needs by='nvtx'"),
+        ({"by": "nvtx", "depth": 0}, "from 1"),
+        ({"throughput": "mean"}, "pooled"),
+        ({"peaks": {"sm__inst_executed": -1}}, "positive"),
+    ],
+)
+def test_bad_arguments(options, message):
+    with pytest.raises(ValueError, match=message):
+        gw.rollup(DS, **options)
+
+
+def test_a_group_says_what_its_members_share():
+    ops = gw.rollup(DS, "nvtx", depth=1)
+    assert set(ops.variables) == set(DS.variables)
+    assert ops.launches.values.tolist() == [3, 1, 1]
+    assert ops.kernel_name.values.tolist() == ["(mixed)", "gemm_tn", "copy"]
+    assert ops.nvtx.values.tolist() == ["z", r"a\/b/c", ""]
+    assert ops.stream.values.tolist() == [-1, 9, 9]
+    assert set(ops.kind.values) == {"group"}
+
+
+@pytest.mark.parametrize(
+    ("change", "total"),
+    [
+        (lambda ds: ds.isel(kernel=2), 4),
+        (lambda ds: ds.sel(kernel=[4, 0]), 17),
+        (lambda ds: ds.where(ds.stream == 9, drop=True), 28),
+        (lambda ds: ds.sortby("kernel_name"), 31),
+        (lambda ds: ds.transpose(), 31),
+        (lambda ds: xr.concat([ds, ds], "kernel"), 62),
+        (lambda ds: xr.concat([ds.isel(kernel=0), ds.isel(kernel=1)], "kernel", coords="all"), 3),
+        (
+            lambda ds: xr.concat(
+                [ds, profile({"gpu__time_duration.sum": 32, "sm__inst_executed.sum": 1})],
+                "kernel",
+                join="outer",
+                coords="different",
+                compat="equals",
+            ),
+            63,
+        ),
+    ],
+)
+def test_a_profile_is_an_ordinary_dataset(change, total):
+    changed = change(DS)
+    before = changed.copy(deep=True)
+    assert times(changed) == [("(all)", total)]
+    assert gw.metric(changed, "duration").sum() == total
+    assert gw.metric(changed, "duration").units == "ns"
+    xr.testing.assert_identical(changed, before)
+
+
+def test_uniform_marks_take_no_memory():
+    assert DS.quality.values.strides == DS.coverage.values.strides == (0, 0)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text("a/\\", min_size=1), max_size=4))
+def test_any_range_name_survives_its_path(names):
+    assert split_path(join_path(names)) == names
