@@ -20,10 +20,7 @@ _FIRST_SAMPLER = (7, 5)
 _NO_SAMPLER = "a Turing or later GPU (older ones cannot sample their counters over time)"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NSYS_COMMAND = f"nsys profile --trace=cuda,nvtx --gpu-metrics-devices=all -o {OUTPUT} {PROGRAM}"
-_GPU_TRACE_SETTINGS = {
-    "warp_stalls": "the Real-Time Shader Profiler",
-    "occupancy": "Multi-Pass Metrics",
-}
+_GPU_TRACE_EXPORT = "a full export from Nsight Graphics GPU Trace (metric set: Throughput Metrics)"
 
 
 def ncu_command(
@@ -112,7 +109,9 @@ def _arguments(
         # ncu would look a bare name up on PATH, and a Path drops its leading "./".
         return [os.path.join(os.curdir, program)]
     try:
-        words = shlex.split(program) if isinstance(program, str) else list(map(os.fspath, program))
+        words = (
+            shlex.split(program) if isinstance(program, str) else [os.fspath(w) for w in program]
+        )
     except ValueError as error:
         raise ValueError(f"cannot split the program {program!r}: {error}") from None
     return words
@@ -136,7 +135,8 @@ def _line(sections: Iterable[str], metrics: Sequence[str], program: list[str], o
 def recorder(table: Recorded) -> str:
     """Name the tool that recorded a profile."""
     sources, kinds = set(table.ds["source"].values), set(table.ds["kind"].values)
-    if "frame" in kinds or any(name.startswith("GPUTrace.") for name in table.names):
+    # Only a GPU Trace has rows that lie inside each other.
+    if "frame" in kinds or (table.ds["outline"].values != "").any():
         return GPU_TRACE
     if "trace" in kinds or (sources and all(s.endswith((".sqlite", ".nsys-rep")) for s in sources)):
         return NSYS
@@ -152,10 +152,8 @@ def command_for(table: Recorded, panel: str = "", metrics: Sequence[str] = ()) -
     tool, ccs = recorder(table), set(table.ds["cc"].values)
     families = [BY_CC[cc] for cc in sorted(ccs) if cc in BY_CC]
     if tool == GPU_TRACE and panel not in ("roofline", "instances", "timeline"):
-        setting = _GPU_TRACE_SETTINGS.get(panel, "Multi-Pass Metrics" if metrics else "")
-        return "Nsight Graphics GPU Trace, with the metric set Throughput Metrics" + (
-            f" and {setting} on" if setting else ""
-        )
+        stalls = panel == "warp_stalls"
+        return _GPU_TRACE_EXPORT + (", with the Real-Time Shader Profiler on" if stalls else "")
     if panel == "timeline" and tool != NCU:
         return _NSYS_COMMAND
     if panel == "timeline" and not _can_sample(families):

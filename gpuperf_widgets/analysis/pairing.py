@@ -1,0 +1,164 @@
+"""Which rows of one profile answer to which rows of another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.aggregation.grouping import By, group_rows
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.schema import Ints, objects, source_name
+
+#: The ways to pair that `rollup` does not have under the same name.
+NVTX, NAME, ORDER, ALL = "nvtx", "name", "order", "all"
+_MOST_NAMES = 3
+
+Texts = NDArray[np.object_]
+
+
+class Part(NamedTuple):
+    """Rows of each profile that are compared as one. In an unpaired part, one side has none."""
+
+    label: str
+    how: str
+    before: Ints
+    after: Ints
+
+
+def pair_rows(before: xr.Dataset, after: xr.Dataset, by: By) -> list[Part]:
+    """Put every row of both profiles into a part, in the order of the first profile."""
+    sides, way = (before, after), by if isinstance(by, str) else ""
+    names = [row_names(ds) for ds in sides]
+    if by is None:
+        parts = _automatic(sides, names)
+    elif way == ORDER:
+        parts = _row_by_row(names)
+    elif way == NAME:
+        parts = _by_key(names, NAME)
+    else:
+        groups = [group_rows(ds, None if way == ALL else by) for ds in sides]
+        parts = _by_key([objects(g.labels)[g.codes] for g in groups], way or "label")
+    last = len(names[0])
+    return sorted(parts, key=lambda p: p.before[0] if len(p.before) else last + p.after[0])
+
+
+def row_names(ds: xr.Dataset) -> Texts:
+    """What each row is called from run to run. One frame is as good as another."""
+    kinds, names, paths = (ds[name].values for name in ("kind", "kernel_name", "nvtx"))
+    found = np.where((kinds == "range") & (paths != ""), paths, names)
+    found = np.where((kinds == "frame") | (found == ""), kinds, found)
+    if (kinds == "group").any():
+        found = np.where(kinds == "group", objects(map(str, ds["kernel"].values)), found)
+    return found
+
+
+def _rows_by(keys: Texts, rows: Ints) -> dict[str, Ints]:
+    codes, unique = pd.factorize(keys[rows])
+    order = np.argsort(codes, kind="stable")
+    pieces = np.split(rows[order], np.cumsum(np.bincount(codes))[:-1])
+    return dict(zip(unique, pieces, strict=False))
+
+
+def _by_key(keys: Sequence[Texts], how: str, rows: Sequence[Ints] | None = None) -> list[Part]:
+    rows = rows or [np.arange(len(side)) for side in keys]
+    before, after = (_rows_by(side, own) for side, own in zip(keys, rows, strict=True))
+    none = np.zeros(0, np.intp)
+    return [Part(key, how, before.get(key, none), after.get(key, none)) for key in before | after]
+
+
+def is_pair(part: Part) -> bool:
+    return bool(len(part.before) and len(part.after))
+
+
+def _label(before: Sequence[str], after: Sequence[str]) -> str:
+    def listed(names: Sequence[str]) -> str:
+        if len(names) > _MOST_NAMES:
+            return f"{' + '.join(names[: _MOST_NAMES - 1])} + {len(names) - _MOST_NAMES + 1} more"
+        return " + ".join(names)
+
+    return " → ".join(dict.fromkeys(listed(names) for names in (before, after) if len(names)))
+
+
+def _row_by_row(names: Sequence[Texts]) -> list[Part]:
+    parts = []
+    for row in range(max(map(len, names))):
+        before, after = (np.arange(row, min(row + 1, len(side))) for side in names)
+        label = _label(names[0][before].tolist(), names[1][after].tolist())
+        parts.append(Part(f"{row}: {label}", ORDER, before, after))
+    return parts
+
+
+def _automatic(sides: Sequence[xr.Dataset], names: Sequence[Texts]) -> list[Part]:
+    """Pair by NVTX path, what is left by name, and what is left then by its place in the order."""
+    kinds = [set(ds["kind"].values) for ds in sides]
+    if not kinds[0] & kinds[1]:
+        held = [f"{source_name(ds)} holds {min(k)}s" for ds, k in zip(sides, kinds, strict=True)]
+        raise ProfileError(
+            f"{' and '.join(held)}. Open or roll up both in the same way, or compare their totals "
+            "by 'all'."
+        )
+    pairs = _by_path(sides, names) if kinds[0] | kinds[1] == {"kernel"} else []
+    left = [
+        np.flatnonzero(_owners(pairs, side, len(names[side])) < 0) for side in range(len(sides))
+    ]
+    named = _by_key(names, NAME, left)
+    pairs += filter(is_pair, named)
+    return pairs + _by_place(sides, pairs, [part for part in named if not is_pair(part)])
+
+
+def _by_path(sides: Sequence[xr.Dataset], names: Sequence[Texts]) -> list[Part]:
+    found = _by_key([ds["nvtx"].values for ds in sides], NVTX)
+    pairs = [part for part in found if part.label and is_pair(part)]
+    # One range around the same kernels says less than their names do.
+    if len(pairs) == 1 and set(names[0][pairs[0].before]) == set(names[1][pairs[0].after]):
+        return []
+    return pairs
+
+
+def _owners(pairs: Sequence[Part], side: int, size: int) -> Ints:
+    """Each row's pair, or -1."""
+    found = np.full(size, -1)
+    for at, part in enumerate(pairs):
+        found[(part.before, part.after)[side]] = at
+    return found
+
+
+def _by_place(sides: Sequence[xr.Dataset], pairs: list[Part], left: list[Part]) -> list[Part]:
+    """Pair what stands after the same paired kernel on both sides: a renaming, or a fusion."""
+    gaps: dict[int, tuple[list[Part], list[Part]]] = {}
+    parts = []
+    for side, ds in enumerate(sides):
+        owners = _owners(pairs, side, ds.sizes["kernel"])
+        latest = np.maximum.accumulate(np.where(owners >= 0, np.arange(len(owners)), -1))
+        kinds, names = ds["kind"].values, ds["kernel_name"].values
+        for part in left:
+            for row in (part.before, part.after)[side][:1]:
+                # The user named an operator: one that differs is another operator.
+                if kinds[row] == "group" and part.label != names[row]:
+                    parts.append(part)
+                else:
+                    anchor = owners[latest[row]] if latest[row] >= 0 else -1
+                    gaps.setdefault(anchor, ([], []))[side].append(part)
+    nested = any((ds["outline"].values != "").any() for ds in sides)
+    for gone, new in gaps.values():
+        if len(gone) == len(new):
+            parts += [_joined([a], [b]) for a, b in zip(gone, new, strict=True)]
+        elif min(len(gone), len(new)) == 1 and not nested:
+            parts.append(_joined(gone, new))
+        else:
+            parts += gone + new
+    return parts
+
+
+def _joined(gone: Sequence[Part], new: Sequence[Part]) -> Part:
+    return Part(
+        _label([part.label for part in gone], [part.label for part in new]),
+        ORDER,
+        np.sort(np.concatenate([part.before for part in gone])),
+        np.sort(np.concatenate([part.after for part in new])),
+    )

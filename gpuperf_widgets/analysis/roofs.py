@@ -1,0 +1,145 @@
+"""`roofline`: each kernel's arithmetic against what the GPU's pipes and memories allow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.analysis.flops import SCALAR, Work, scalar_work
+from gpuperf_widgets.analysis.tensor_ops import tensor_work
+from gpuperf_widgets.analysis.traffic import LEVELS, Traffic, level_traffic
+from gpuperf_widgets.metrics.collect import command_for, lacking
+from gpuperf_widgets.metrics.column import Column, ratio
+from gpuperf_widgets.metrics.lookup import marks
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.schema import Floats, objects, row_coords
+
+PRECISIONS = (*(precision.name for precision in SCALAR), "tensor")
+
+COUNTED, NO_FLOPS, UNRECORDED, FAILED = "counted", "no_flops", "not_recorded", "failed"
+TENSOR_UNCOUNTED = "tensor_not_counted"
+# Hopper's tensor pipe shows a trace of activity in kernels that do no matrix work.
+_TENSOR_IN_USE = 1.0
+
+
+def roofline(ds: xr.Dataset) -> xr.Dataset:
+    """Place each kernel or operator under the roofs of its GPU, at the launch's own clocks.
+
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `precision` (FP64, FP32, FP16, tensor) and `level` (DRAM, L2, L1):
+
+        - `performance` and its roof `peak`, in FLOP/s; `traffic` and its roof `bandwidth`, in
+          byte/s; `intensity`, in FLOP/byte. Each has a ``<name>_quality`` coordinate.
+        - `attainable`: the lower of the two roofs at the kernel's intensity.
+        - `dominant`: the precision that is closest to its peak; `tensor_type`: the input type
+          that the tensor roof stands for; `duration`, in ns.
+        - `status`: ``counted``, ``no_flops``, ``tensor_not_counted`` (the tensor pipe was busy,
+          but its operations were not recorded), ``not_recorded`` or ``failed``.
+
+    Raises
+    ------
+    MissingMetric
+        If no floating-point or tensor operations were recorded.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> roofs = gw.roofline(gw.example())
+    >>> roofs["intensity"].dims
+    ('kernel', 'precision', 'level')
+    """
+    table = Table(ds)
+    tensor, tensor_type = tensor_work(table)
+    works = [*(scalar_work(table, precision) for precision in SCALAR), tensor]
+    if all(work.rate.empty and work.amount.empty for work in works):
+        raise lacking(table, "counts of floating-point operations", "roofline")
+    levels = [level_traffic(table, level) for level in LEVELS]
+    by_precision, by_level = ("precision",), ("level",)
+    figures = {
+        "performance": (by_precision, [work.rate for work in works], "FLOP/s"),
+        "peak": (by_precision, [work.peak for work in works], "FLOP/s"),
+        "traffic": (by_level, [level.rate for level in levels], "byte/s"),
+        "bandwidth": (by_level, [level.peak for level in levels], "byte/s"),
+        "intensity": (
+            by_precision + by_level,
+            [_intensity(work, level) for work in works for level in levels],
+            "FLOP/byte",
+        ),
+    }
+    result = xr.Dataset(
+        coords={
+            **row_coords(table.ds),
+            "precision": objects(PRECISIONS),
+            "level": objects(LEVELS),
+            "traffic_formula": ("level", objects(_source(level) for level in levels)),
+        },
+        attrs={"collect": command_for(table, "roofline")},
+    )
+    for name, (dims, columns, units) in figures.items():
+        result = _with_figure(result, name, ("kernel", *dims), columns, units)
+    attainable = np.minimum(result["peak"], result["intensity"] * result["bandwidth"])
+    amounts = _stack([work.rate.or_else(work.amount) for work in works])
+    result = result.assign(
+        attainable=(result["intensity"].dims, np.asarray(attainable), {"units": "FLOP/s"}),
+        duration=("kernel", table.cycles.duration.value, {"units": "ns"}),
+        dominant=(
+            "kernel",
+            _dominant(amounts, result["performance"].values, result["peak"].values),
+        ),
+        tensor_type=("kernel", tensor_type),
+        status=("kernel", _status(table, amounts)),
+    )
+    return result if "kernel" in ds.dims else result.isel(kernel=0)
+
+
+def _stack(columns: Sequence[Column]) -> Floats:
+    return np.stack([column.value for column in columns], axis=-1)
+
+
+def _source(level: Traffic) -> str:
+    return level.rate.or_else(level.amount).how
+
+
+def _intensity(work: Work, level: Traffic) -> Column:
+    """From rates, or from counts: a profile with no time in it still has an intensity."""
+    return (work.rate / level.rate).or_else(work.amount / level.amount)
+
+
+def _with_figure(
+    result: xr.Dataset, name: str, dims: tuple[str, ...], columns: list[Column], units: str
+) -> xr.Dataset:
+    shape = [result.sizes[dim] for dim in dims]
+    found = {key: cells.reshape(shape) for key, (_, cells) in marks(columns).items()}
+    coords: dict[str, Any] = {f"{name}_quality": (dims, found["quality"])}
+    if name == "performance":
+        coords["coverage"] = (dims, found["coverage"])
+    variable = (dims, _stack(columns).reshape(shape), {"units": units})
+    return result.assign({name: variable}).assign_coords(coords)
+
+
+def _dominant(amounts: Floats, performance: Floats, peak: Floats) -> NDArray[np.object_]:
+    """The precision nearest its own roof; where a roof is unknown, the one with the most work."""
+    working, share = amounts > 0, ratio(performance, peak)
+    comparable = (np.isfinite(share) | ~working).all(axis=1, keepdims=True)
+    score = np.where(working, np.where(comparable, share, amounts), -1)
+    return np.where(working.any(axis=1), objects(PRECISIONS)[score.argmax(axis=1)], "")
+
+
+def _status(table: Table, amounts: Floats) -> NDArray[np.object_]:
+    uncounted = (table["tensor"].value >= _TENSOR_IN_USE) & ~(amounts[:, -1] > 0)
+    cases = {
+        FAILED: table.failed,
+        UNRECORDED: np.isnan(amounts).all(axis=1),
+        TENSOR_UNCOUNTED: uncounted,
+        COUNTED: (amounts > 0).any(axis=1),
+    }
+    return np.select(list(cases.values()), list(cases), NO_FLOPS).astype(object)

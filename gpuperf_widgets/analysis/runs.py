@@ -1,0 +1,105 @@
+"""One side of a comparison: a profile totalled into the parts that pairing gave it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.aggregation.grouping import Groups, contained
+from gpuperf_widgets.aggregation.rolling import roll
+from gpuperf_widgets.analysis.pairing import row_names
+from gpuperf_widgets.analysis.sol import unit_throughputs
+from gpuperf_widgets.analysis.stalls import FAMILIES, stall_shares
+from gpuperf_widgets.errors import MissingMetric
+from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.metrics.rules import Method, rule_for
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.schema import QUALITIES, Floats, Ints, Mask, objects
+
+
+class Run:
+    """A profile's `rows`, and a `table` with one row for each of the parts that it has rows in.
+
+    With `per_frame`, a GPU Trace's figures are those of its mean frame, since it may hold any
+    number of frames. Everything else is totalled.
+    """
+
+    def __init__(self, rows: Table, members: Sequence[Ints], per_frame: bool) -> None:
+        self.rows, self.members = rows, members
+        self.part = np.zeros(rows.size, np.intp)
+        for at, own in enumerate(members):
+            self.part[own] = at
+        self._groups = Groups(self.part, [str(at) for at in range(len(members))])
+        self.frames = self._frames() * per_frame
+        self.repeats = np.maximum(self.frames, 1)
+        rolled = roll(rows, self.part).profile.sel(kernel=self._groups.labels)
+        self.table = Table(_averaged(rolled, self.repeats))
+        self.launches: Floats = rolled["launches"].values / self.repeats
+        #: Without a failed launch's time, a total would look like an improvement.
+        self.failed: Mask = self._groups.any(rows.failed | (rows.cycles.duration.coverage < 1))
+        self.duration = self.table.cycles.duration.where(~self.failed)
+
+    def _frames(self) -> Floats:
+        """How many frames each part is spread over. An outline starts with its frame."""
+        ds = self.rows.ds
+        if (ds["kind"].values == "frame").all():
+            return self._groups.total(np.ones(self.rows.size))
+        places = (place for outline in set(ds["outline"].values) for place in outline.splitlines())
+        return np.full(len(self._groups), float(len({p.partition("/")[0] for p in places})))
+
+    @cached_property
+    def kernels(self) -> list[frozenset[str]]:
+        """The names of what each part ran."""
+        names = row_names(self.rows.ds)
+        return [frozenset(names[own]) for own in self.members]
+
+    def outermost(self, parts: Mask) -> Mask:
+        """Mark the rows of these parts that lie inside no other of them, as nested markers do."""
+        chosen = parts[self.part]
+        return chosen & ~contained(self.rows.ds, Groups(chosen.astype(np.intp), ["", ""]))
+
+    def time(self, parts: Mask) -> Floats:
+        """Each part's time, as far as no other of `parts` includes it. NaN where it is unknown."""
+        own = np.where(self.failed[self.part], np.nan, self.rows.cycles.duration.value)
+        return self._groups.total(np.where(self.outermost(parts), own, 0)) / self.repeats
+
+    @cached_property
+    def _speeds(self) -> xr.Dataset | None:
+        try:
+            return unit_throughputs(self.table)
+        except MissingMetric:
+            return None
+
+    def limiter(self, variable: str, otherwise: object) -> NDArray[np.generic]:
+        """One of speed of light's variables about the limiter."""
+        if self._speeds is None:
+            return np.full(self.table.size, otherwise, object if otherwise == "" else None)
+        return self._speeds[variable].values
+
+    @cached_property
+    def stalls(self) -> dict[str, Column]:
+        """Cycles per instruction by reason, under one family's names whichever was recorded."""
+        try:
+            found = stall_shares(self.table)
+        except MissingMetric:
+            return {}
+        quality = (found["cycles_quality"].values[..., None] == objects(QUALITIES)).argmax(axis=-1)
+        cells = found["cycles"].values, quality.astype(np.uint8), found["coverage"].values
+        return {
+            (name := FAMILIES["per_issue"].format(reason)): Column(
+                cells[0][:, j], cells[1][:, j], cells[2][:, j], name
+            )
+            for j, reason in enumerate(found["reason"].values)
+        }
+
+
+def _averaged(ds: xr.Dataset, repeats: Floats) -> xr.Dataset:
+    if (repeats == 1).all():
+        return ds
+    summed = np.array([rule_for(name).method is Method.SUM for name in ds["metric"].values], bool)
+    value = ds["value"].values / np.where(summed, repeats[:, None], 1)
+    return ds.assign(value=ds["value"].copy(data=value))

@@ -1,0 +1,87 @@
+"""Bytes moved at each level of memory, and the most that each could have moved."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuperf_widgets.analysis.flops import as_roof, peak_rate, sm_clock
+from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.metrics.names import pct
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.metrics.totals import SECTOR_BYTES
+
+
+class Gauge(NamedTuple):
+    """A counter of traffic, its bytes per count, and Nsight Compute's name for their product."""
+
+    counter: str
+    size: int
+    derived: str = ""
+
+
+class Traffic(NamedTuple):
+    """One level's bytes: in all, per second, and per second at best."""
+
+    amount: Column
+    rate: Column
+    peak: Column
+
+
+_WRITEBACK = Gauge(
+    "l1tex__lsu_writeback_active_mem_lg", 128, "derived__l1tex__lsu_writeback_bytes_mem_lg"
+)
+_DRAM = Gauge("dram__bytes", 1)
+
+#: The first gauge of a level is the one in Nsight Compute's own chart.
+LEVELS = {
+    "DRAM": (_DRAM,),
+    "L2": (
+        Gauge("lts__lts2xbar_cycles_active", SECTOR_BYTES, "derived__lts__lts2xbar_bytes"),
+        Gauge("lts__t_sectors", SECTOR_BYTES),
+        Gauge("lts__t_bytes", 1),
+    ),
+    "L1": (_WRITEBACK, Gauge("l1tex__t_bytes", 1)),
+}
+# Text rounds a percentage to 0.01, so a roof worked back from a smaller one is off by over 1 %.
+_LEAST_PERCENTAGE = 0.5
+# The bus moves two bits per wire in each cycle of the DRAM clock that ncu reports.
+_BUS_BITS_PER_BYTE = 4
+
+
+def level_traffic(table: Table, level: str) -> Traffic:
+    """Measure a level, taking each row's traffic and roof from one and the same gauge."""
+    found = Traffic(table.nothing, table.nothing, table.nothing)
+    rank = np.zeros(table.size, int)
+    for gauge in LEVELS[level]:
+        new = _measured(table, gauge)
+        moved = new.rate.known | new.amount.known
+        new_rank = 2 * moved + new.peak.known
+        found = Traffic(*(a.overlaid(b, new_rank > rank) for a, b in zip(found, new, strict=True)))
+        rank = np.maximum(rank, new_rank)
+    return found
+
+
+def _measured(table: Table, gauge: Gauge) -> Traffic:
+    counter, size, derived = gauge
+    rate = table[f"{counter}.sum.per_second"] * size
+    rate = rate.or_else(table.recorded(f"{derived}.sum.per_second"))
+    return Traffic(table[f"{counter}.sum"] * size, rate, _roof(table, gauge, rate))
+
+
+def _roof(table: Table, gauge: Gauge, rate: Column) -> Column:
+    counter, size, derived = gauge
+    clock = table.cycles.clock(counter.partition("__")[0])
+    if gauge is _WRITEBACK:
+        clock = clock.or_else(sm_clock(table))
+    share = table["dram"] if gauge is _DRAM else table[pct(counter)]
+    routes = [
+        peak_rate(table, counter, clock) * size,
+        table.recorded(f"{derived}.sum.peak_sustained").constant() * clock,
+    ]
+    if gauge is _DRAM:
+        bus = table.literal("device__attribute_global_memory_bus_width").constant()
+        routes.append((bus / _BUS_BITS_PER_BYTE * clock).estimate())
+    elif gauge is _WRITEBACK:
+        routes.append((table.cycles.instances("sm") * clock * size).where(rate.known).estimate())
+    routes.append((rate / share * 100).where(share.value >= _LEAST_PERCENTAGE).estimate())
+    return table.first(as_roof(table, route) for route in routes)

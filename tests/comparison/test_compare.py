@@ -1,0 +1,165 @@
+import warnings
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import gpuperf_widgets as gw
+from gpuperf_widgets.analysis import verdicts
+from gpuperf_widgets.analysis.comparison import compared
+from tests.support import (
+    CASES,
+    ELAPSED,
+    corpus_files,
+    corpus_path,
+    ncu_sample,
+    opened,
+    profile,
+    real,
+)
+
+TIME = "gpu__time_duration.sum"
+
+
+def timed(times, names=None, **rows):
+    return profile({TIME: times}, kernel_name=list(names or "abcdef"[: len(times)]), **rows)
+
+
+def test_a_faster_clock_is_not_called_an_optimisation():
+    ds = gw.open_profile(CASES / "diff-clock.csv")
+    runs = [ds.where(ds.process == process, drop=True) for process in (100, 200)]
+    with pytest.warns(gw.ProfileWarning, match="clocks differ: 1.20 GHz before, 1.80 GHz after"):
+        result = gw.compare(*runs)
+    assert (result.speedup.item(), result.cycle_speedup.item()) == pytest.approx((1.5, 1))
+    assert "but the clock did that (unchanged in cycles)" in verdicts.headline(result)
+
+
+def test_fp64_to_fp32_moves_the_limiter():
+    result = compared(ncu_sample("sobelDouble"), ncu_sample("sobelFloat"))
+    assert result.speedup.item() == pytest.approx(19.7, abs=0.05)
+    assert "from FP64 pipe at 85.2 % to Instruction issue" in verdicts.headline(result)
+    assert verdicts.evidence(result, 0)[0].label == "FP64 pipe"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cause"),
+    [
+        ("transposeCoalesced", "transposeNoBankConflicts", "Bank-conflict wavefronts"),
+        ("addConstDouble3", "addConstDouble", "Uncoalesced sectors"),
+    ],
+)
+def test_the_first_evidence_is_what_nvidias_sample_fixed(before, after, cause):
+    result = compared(ncu_sample(before), ncu_sample(after))
+    assert result.attrs["warnings"] == []
+    first = verdicts.evidence(result, 0)[0]
+    assert (first.label, first.after, first.change) == (cause, "0", "gone")
+
+
+def test_a_large_change_in_an_idle_unit_explains_nothing():
+    def side(time, instructions, written):
+        counts = {"smsp__inst_executed.sum": instructions, "dram__bytes_write.sum": written}
+        loads = {f"sm__throughput{ELAPSED}": 90, f"gpu__dram_throughput{ELAPSED}": 1}
+        return profile({TIME: time, **counts, **loads})
+
+    result = gw.compare(side(10, 100, 1), side(5, 50, 1000))
+    assert [name for name in result.evidence.values[0] if name] == ["smsp__inst_executed.sum"]
+
+
+def test_metrics_meet_under_each_chips_name_and_other_gpus_are_warned_of():
+    before = profile({TIME: 2, "dram__bytes_read.sum": 10}, cc="8.6")
+    after = profile({TIME: 1, "dram__bytes_op_read.sum": 30}, cc="12.0")
+    with pytest.warns(gw.ProfileWarning, match="compute capability 8.6 before, 12.0 after"):
+        result = gw.compare(before, after)
+    for name in ("dram_read_bytes", "dram__bytes_read.sum", "dram__bytes_op_read.sum"):
+        assert (result.before.sel(metric=name), result.after.sel(metric=name)) == (10, 30)
+
+
+def test_quality_is_carried():
+    ds = profile({TIME: [1, 3], f"sm__throughput{ELAPSED}": [20, 40]}, kernel_name="k")
+    found = gw.compare(ds, ds.isel(kernel=[0, 1])).sel(metric="sm")
+    assert (found.before.item(), found.before_quality.item()) == (35, "upper_bound")
+
+
+def test_a_failed_launch_is_no_speedup():
+    with pytest.warns(gw.ProfileWarning, match="Collection failed for launches of a"):
+        result = gw.compare(timed([5, 5, 4], "aab"), timed([5, np.nan, 2], "aab"))
+    np.testing.assert_equal(result.speedup.values, [np.nan, 2])
+    assert verdicts.headline(result).startswith("Over the timed pairs: 2.00× faster")
+
+
+def test_another_number_of_launches_is_warned_of():
+    with pytest.warns(gw.ProfileWarning, match="4 before, 1 after, and 50.0 % slower per launch"):
+        gw.compare(timed([2] * 4, "aaaa"), timed([3], "a"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "options", "passed"),
+    [
+        (timed([100]), timed([105]), {}, True),
+        (timed([100]), timed([105.1]), {}, False),
+        (timed([100]), timed([100, 6]), {}, False),  # a new kernel
+        (timed([100, 100]), timed([150]), {}, False),  # a run that stopped early
+        (timed([100, 100], "aa"), timed([150], "a"), {}, False),
+        (timed([100, 100]), timed([150]), {"by": "all"}, True),
+        (timed([100, 1]), timed([100, 2]), {}, True),
+        (timed([100, 1]), timed([100, 2]), {"each": True}, False),
+        (timed([100, 1]), timed([50, np.nan]), {}, None),
+        (timed([100]), timed([50, np.nan]), {}, None),
+        (timed([100]), timed([0]), {}, None),
+        (timed([100]), timed([1], "z"), {"by": "name"}, None),
+        (timed([100]), profile({"dram__bytes.sum": 1}, kernel_name="a"), {}, None),
+    ],
+)
+def test_the_gate(before, after, options, passed):
+    result = compared(before, after, options.get("by"))
+    assert verdicts.gate(result, 5, each=options.get("each", False)).passed is passed
+
+
+def test_a_report_against_its_own_printout():
+    report = real("ncu-rep/b200-*")
+    for name in ("raw", "details"):
+        result = compared(report, real(f"ncu-csv/b200-2025.2-{name}-cublaslt.csv"))
+        assert result.attrs["warnings"] == []
+        found = result.sel(metric=["duration", "sm", "dram", "occupancy"])
+        np.testing.assert_allclose(found.before, found.after, rtol=0.01)
+
+
+def test_gpu_trace_frames_compare_per_frame(tmp_path):
+    game = corpus_path("gputrace/ga102-game/BASE_UNLOCKED")
+    rows = [line.split("\t") for line in (game / "GPUTRACE_FRAME.xls").read_text().splitlines()]
+    (tmp_path / "GPUTRACE_FRAME.xls").write_text("".join(f"{r[0]}\t{r[1]}\t{r[1]}\n" for r in rows))
+    (tmp_path / "FRAME.xls").write_text("GPU frame time\t4\t6\n")
+    result = compared(opened(game), opened(tmp_path))
+    assert result.duration.values[0] == pytest.approx([2.33344e6, 5e6])
+    counts = result.sel(
+        metric=[name for name in result.metric.values if name.endswith("bytes.sum")]
+    )
+    assert counts.sizes["metric"]
+    np.testing.assert_allclose(counts.after, counts.before)
+    assert verdicts.headline(result).startswith("Per frame:")
+    assert all(result.limiter.values[0])
+
+
+@pytest.mark.parametrize(
+    "path", corpus_files("ncu-rep/[b-t]*-[1-9]k.*", "nsys/a100-s*", "gputrace/*")
+)
+def test_a_profile_is_no_different_from_itself(path):
+    ds = opened(path)
+    result = compared(ds, ds)
+    assert result.sizes["kernel"] > 0 == result.sizes["unpaired"]
+    assert set(result.speedup.fillna(1).values) == {1}
+    assert not any(result.evidence.values.ravel())
+    assert not any("differ" in note for note in result.attrs["warnings"])
+    assert verdicts.headline(result)
+
+
+def test_selections_work_and_the_inputs_are_untouched():
+    ds = gw.example()
+    copy = ds.copy(deep=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert gw.compare(ds.isel(kernel=3), ds.where(ds.kernel == 3, drop=True)).speedup == 1
+        result = gw.compare(ds, ds.sortby(-ds.kernel))
+    assert result.speedup.values == pytest.approx(1)
+    assert result.simulated.all()
+    xr.testing.assert_equal(ds.value, copy.value)
