@@ -1,0 +1,70 @@
+"""What Nsight Compute prints: CSV of any page, and console text."""
+
+from __future__ import annotations
+
+import io
+
+import xarray as xr
+
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.readers import limits
+from gpuperf_widgets.readers.dispatch import open_profile
+from gpuperf_widgets.readers.ncu_printed import lines
+from gpuperf_widgets.readers.ncu_printed.assembly import assemble
+from gpuperf_widgets.readers.ncu_printed.scanning import scan
+from gpuperf_widgets.readers.source import Options, Source
+
+__all__ = ["claims", "from_text", "read"]
+
+_PASTED = "pasted text"
+
+
+def claims(source: Source) -> bool:
+    """Whether this is text. Results may begin anywhere in a log, so only reading can tell more."""
+    return lines.is_text(source.head)
+
+
+def read(source: Source, options: Options) -> xr.Dataset:
+    """Read every result in the text."""
+    try:
+        results = scan(source, options.decimal)
+        profile = assemble(results)
+    except MemoryError:
+        raise ProfileError(f"{source.name} does not fit in the memory that is free.") from None
+    results.problems.report()
+    return profile
+
+
+def from_text(text: str, *, decimal: str | None = None) -> xr.Dataset:
+    """Read a profile from pasted Nsight Compute console output or CSV.
+
+    Parameters
+    ----------
+    text
+        What ``ncu`` printed. Prompts and the program's own output may stay in.
+    decimal
+        ``"."`` or ``","``, for text whose numbers could be read either way.
+
+    Raises
+    ------
+    ProfileError
+        If the text holds no results, or its numbers are ambiguous.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> ds = gw.from_text('''
+    ...   saxpy(int, float *) (4096, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 8.6
+    ...     Section: GPU Speed Of Light Throughput
+    ...     Duration             us    21.50
+    ...     Memory Throughput     %    88.20
+    ... ''')
+    >>> gw.metric(ds, "duration").item()
+    21500.0
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"expected text, got {type(text).__name__}. Files go to open_profile().")
+    limits.check(_PASTED, "the text's size", len(text), limits.TEXT_BYTES)
+    stream = io.BytesIO(text.encode(errors="replace"))
+    stream.name = _PASTED
+    return open_profile(stream, decimal=decimal)

@@ -1,0 +1,75 @@
+"""The console's line that names a launch, in each release's wording."""
+
+from __future__ import annotations
+
+import re
+
+from gpuperf_widgets.readers.ncu_printed.launch import UNNAMED, Launch, capability, dims
+from gpuperf_widgets.readers.ncu_printed.numbers import whole
+
+_COUNT = r"\d[\d,.' ]{0,24}"
+# Titles are read from the right, because a kernel's name can hold anything.
+_FIELDS = re.compile(
+    rf"(?P<field>Context|Stream|Device|CC|Invocations|Series ID|Combination|(?:Block|Grid) Size)"
+    rf" (?P<value>{_COUNT}|n/a)(?: \(GC\))?|(?P<invocations>{_COUNT}) invocations?"
+    r"|\d{4}-\S{2,6}-\d\d \d\d:\d\d:\d\d"
+)
+_SIZES = re.compile(r" ?(\([\d,.' ]{5,48}\)) ?[x×] ?(\([\d,.' ]{5,48}\))\Z")
+_DEVICE = re.compile(r"Device (\d{1,4})(?:, CC (\d+[.,]\d))?")
+_PROCESS = re.compile(rf"\[({_COUNT})\] [^@\[]{{1,256}}@\S{{1,256}}\Z")
+_TAIL = 600
+
+
+class Titles:
+    """Reads titles, with the process and the device that are named above them."""
+
+    def __init__(self) -> None:
+        self.process, self._device, self._cc = -1, -1, ""
+
+    def take_heading(self, text: str) -> bool:
+        """Read a line if it names the process, or a summary's device."""
+        if "@" in text and (match := _PROCESS.search(text[-_TAIL:])):
+            self.process, self._device, self._cc = whole(match[1]), -1, ""
+            return True
+        if match := _DEVICE.fullmatch(text):
+            self._device, self._cc = int(match[1]), capability(match[2] or "")
+        return bool(match)
+
+    def launch(self, number: int, text: str) -> tuple[Launch, dict[str, str]] | None:
+        """Read a title, if this is one. Also return the metrics that only the title gives."""
+        if ", Context " not in text and "nvocation" not in text:
+            return None
+        name, fields = _peel(text)
+        if "Context" not in fields and whole(fields.get("Invocations", "")) < 1:
+            return None
+        sizes = _SIZES.search(name, max(len(name) - 110, 0))
+        if not sizes and len(fields) < 2:
+            return None
+        launch = Launch(
+            number,
+            (name[: sizes.start()] if sizes else name) or UNNAMED,
+            grid=dims(sizes[1]) if sizes else "",
+            block=dims(sizes[2]) if sizes else "",
+            stream=whole(fields.get("Stream", "")),
+            device=whole(fields["Device"]) if "Device" in fields else self._device,
+            cc=capability(fields["CC"]) if "CC" in fields else self._cc,
+            process=self.process,
+            launches=max(whole(fields.get("Invocations", "")), 0),
+        )
+        totals = {x: whole(fields.get(f"{x.title()} Size", "")) for x in ("grid", "block")}
+        return launch, {f"launch__{x}_size": str(n) for x, n in totals.items() if n >= 0}
+
+
+def _peel(text: str) -> tuple[str, dict[str, str]]:
+    """Split a title into the kernel's name and the fields after it."""
+    fields: dict[str, str] = {}
+    for _ in range(12):
+        rest, comma, last = text.rpartition(", ")
+        if not comma or not (match := _FIELDS.fullmatch(last)):
+            break
+        if match["invocations"]:
+            fields["Invocations"] = match["invocations"]
+        else:
+            fields[match["field"] or "Time"] = match["value"] or last
+        text = rest
+    return text, fields
