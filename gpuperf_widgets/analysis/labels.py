@@ -56,7 +56,7 @@ def row_names(ds: xr.Dataset) -> list[str]:
     labels, kinds = ds["kernel"].values.tolist(), ds["kind"].values
     names = distinct_names(ds["kernel_name"].values.tolist(), ds["demangled"].values.tolist())
     return [
-        str(label) if kind == "group" or name in ("", MIXED) else f"{label} {name}"
+        str(label) if kind == "group" or name in ("", MIXED) else f"#{label} {name}"
         for label, kind, name in zip(labels, kinds, names, strict=True)
     ]
 

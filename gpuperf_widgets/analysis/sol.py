@@ -15,9 +15,23 @@ from gpuperf_widgets.metrics.collect import lacking
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.metrics.lookup import marks
 from gpuperf_widgets.metrics.names import BASES, parse, pct
-from gpuperf_widgets.metrics.parts import PART_LABELS, ROUNDING, known_parts, listed_parts
+from gpuperf_widgets.metrics.parts import (
+    LIST_SHORTFALL,
+    PART_LABELS,
+    ROUNDING,
+    known_parts,
+    listed_parts,
+)
 from gpuperf_widgets.metrics.table import Table
-from gpuperf_widgets.schema import APPROXIMATE, LOWER_BOUND, Mask, distinct_objects, objects
+from gpuperf_widgets.schema import (
+    APPROXIMATE,
+    LOWER_BOUND,
+    QUALITIES,
+    UPPER_BOUND,
+    Mask,
+    distinct_objects,
+    objects,
+)
 
 Texts = NDArray[np.object_]
 
@@ -48,9 +62,9 @@ def speed_of_light(ds: xr.Dataset, *, basis: str = "elapsed") -> xr.Dataset:
           ``time_weighted(kernel, unit)`` is the mean of its kernels' own figures.
         - ``part_throughput(kernel, part)``; ``has_part(unit, part)`` says whose each part is.
         - ``limiter(kernel)``: the metric of the busiest part, or the unit's own where the
-          recorded parts do not reach its figure; with `limiter_unit`, `limiter_label` and
-          `limiter_throughput`. ``complete(kernel)`` is false where a unit that was not recorded
-          could be busier.
+          recorded parts do not reach its figure; with `limiter_unit`, `limiter_label`,
+          `limiter_throughput` and `limiter_quality`. ``complete(kernel)`` is false where a unit
+          that was not recorded could be busier.
 
     Raises
     ------
@@ -143,7 +157,7 @@ def _figure(table: Table, unit: Unit, basis: str) -> _Figure:
     for variant in table.variants(name):
         other = table.literal(variant)
         take = other.known & ~column.known
-        names[take], subset[take] = variant, bool(parse(variant).namespace)
+        names[take], subset[take] = variant, bool(parse(variant).prefix)
         column = column.overlaid(other, take)
     if not table.complete(column):
         pieced = _from_pieces(table, unit.name, basis)
@@ -233,9 +247,11 @@ def _limiters(
     values = side_by_side([figure.column for figure in figures.values()], table.size)
     parts = np.stack([_busiest_part(table, figures[u], owned[u]) for u in figures], axis=1)
     memory, inside = figures["Memory"].column, np.isin(units[:-1], list(INSIDE_MEMORY))
-    # Memory speaks for its units: in a rollup theirs are only upper bounds. It also wins a tie,
-    # because an SM figure that equals it comes from load and store instructions.
-    race = np.where(inside & memory.known[:, None], np.nan, values)
+    qualities = np.stack([figure.column.quality for figure in figures.values()], axis=1)
+    # Memory speaks for its units, unless one is certainly busier, as L1TEX can be on Turing. It
+    # also wins a tie: an SM figure that equals it comes from load and store instructions.
+    busier = (values > memory.value[:, None] + LIST_SHORTFALL) & (qualities != UPPER_BOUND)
+    race = np.where(inside & memory.known[:, None] & ~busier, np.nan, values)
     at, top = busiest(race + ROUNDING * (units[:-1] == "Memory"))
     limiter, unit, top = (
         parts[rows, at],
@@ -266,6 +282,7 @@ def _limiters(
             objects(u if n in whole or not n else part_label(n) for n, u in pairs),
         ),
         "limiter_throughput": ("kernel", top, {"units": "%"}),
+        "limiter_quality": ("kernel", objects(QUALITIES)[qualities[rows, at]]),
         "complete": ("kernel", sm.known & (sm.quality != LOWER_BOUND) & memory_side),
     }
 

@@ -7,6 +7,8 @@ from gpuperf_widgets.metrics.names import parse
 
 #: Text prints two decimals, and a figure and its part are rounded separately.
 ROUNDING = 0.011
+#: In real reports, the busiest listed part falls short of the figure by up to 1.3 points.
+LIST_SHORTFALL = 1.5
 
 # Each part's counter, with a plain label.
 _SM = {

@@ -156,7 +156,7 @@ class Table(Recorded):
         for parsed, name in self._relatives(wanted, twins):
             if parsed.rollup:
                 add((parsed.rollup, parsed.sub), self.literal(name))
-        add(("avg", "peak_sustained"), self._peak(wanted.counter))
+        add(("avg", "peak_sustained"), self.peak(wanted.counter))
         if not solved(estimate=False):
             if not wanted.prefix:
                 for term, column in self._from_other_counters(wanted.counter, unit):
@@ -183,11 +183,14 @@ class Table(Recorded):
             return cycles.estimated_elapsed(unit)
         return cycles.of(unit, term[1])
 
-    def _peak(self, counter: str) -> Column:
+    def peak(self, counter: str) -> Column:
+        """Return a counter's peak where the user gave it, or it is the same on every chip."""
         for alias in counter_aliases(counter):
             if (peak := self.peaks.get(alias, totals.PEAKS.get(alias))) is not None:
                 return Column.of(np.full(self.size, float(peak)), f"{peak:g}")
         return self.literal(totals.ATTRIBUTE_PEAKS.get(counter, ""))
+
+    _peak = peak
 
     def _from_other_counters(self, counter: str, unit: str) -> Iterator[tuple[Term, Column]]:
         for basis in BASES:
@@ -218,7 +221,7 @@ class Table(Recorded):
             (parsed.rollup, parsed.sub): self.literal(name)
             for parsed, name in self._relatives(twin, twins=False)
         }
-        if not (peak := self._peak(twin.counter)).empty:
+        if not (peak := self.peak(twin.counter)).empty:
             known.setdefault(("avg", "peak_sustained"), peak.constant())
         target = (twin.rollup, twin.sub)
         equations.solve(target, known, lambda t: self._given(t, twin.unit, False), self.complete)

@@ -1,0 +1,61 @@
+"""One line for each kernel or operator: its time, its share, and what limits it."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from gpuperf_widgets.aggregation.grouping import contained, group_rows
+from gpuperf_widgets.analysis.labels import row_names
+from gpuperf_widgets.analysis.sol import unit_throughputs
+from gpuperf_widgets.errors import MissingMetric
+from gpuperf_widgets.metrics.column import ratio
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.schema import Floats, Ints
+
+
+def total_time(table: Table) -> float:
+    """Return the ns that the rows take together, counting none that lies inside another."""
+    duration = table.cycles.duration
+    outer = duration.known & ~contained(table.ds, group_rows(table.ds))
+    return float(duration.value[outer].sum()) if outer.any() else np.nan
+
+
+def time_shares(table: Table) -> Floats:
+    """Return each row's percentage of the total time."""
+    return 100 * ratio(table.cycles.duration.value, total_time(table))
+
+
+def costliest(table: Table, count: int | None = None) -> Ints:
+    """Return the rows that take longest, longest first. Failed launches come last."""
+    duration = np.nan_to_num(table.cycles.duration.value, nan=0.0) - table.failed
+    return np.argsort(-duration, kind="stable")[:count]
+
+
+def overview(table: Table) -> pd.DataFrame:
+    """Return the lines, in the profile's order."""
+    ds = table.ds
+    lines = pd.DataFrame(
+        {
+            "name": row_names(ds),
+            "nvtx": ds["nvtx"].values,
+            "launches": ds["launches"].values,
+            "duration": table.cycles.duration.value,
+            "share": time_shares(table),
+            "failed": table.failed,
+            "unit": "",
+            "limiter": "",
+            "throughput": np.nan,
+            "quality": "exact",
+        }
+    )
+    try:
+        found = unit_throughputs(table)
+    except MissingMetric:
+        return lines
+    return lines.assign(
+        unit=found["limiter_unit"].values,
+        limiter=found["limiter_label"].values,
+        throughput=found["limiter_throughput"].values,
+        quality=found["limiter_quality"].values,
+    )

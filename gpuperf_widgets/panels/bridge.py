@@ -1,0 +1,71 @@
+"""Bokeh figures as widgets, with all state in traits: offline, and right after a page reload."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import traitlets
+from anywidget import AnyWidget
+from bokeh.models import LayoutDOM
+from ipywidgets import widget_serialization
+
+from gpuperf_widgets.plots.embedding import (
+    BOKEH_VERSION,
+    bokeh_script,
+    encode_columns,
+    shape_of,
+    split_figure,
+    static_text,
+)
+
+
+def widget_text(name: str) -> str:
+    """Return a widget's script or style sheet."""
+    return (Path(__file__).parent / "static" / name).read_text(encoding="utf-8")
+
+
+class Runtime(AnyWidget):
+    """Holds BokehJS and the style sheet, once for each kernel. It is never displayed."""
+
+    _esm = "export default {};"
+    _css = static_text("page.css") + widget_text("widgets.css")
+    _shared: ClassVar[Runtime | None] = None
+
+    script = traitlets.Bytes().tag(sync=True)
+
+    @classmethod
+    def shared(cls) -> Runtime:
+        if cls._shared is None or cls._shared.comm is None:
+            cls._shared = cls(script=bokeh_script())
+        return cls._shared
+
+
+class Plot(AnyWidget):
+    """Shows one figure at a time.
+
+    `selection` holds the selected indices of each named source, both ways. The browser puts each
+    named range or source that is tagged ``"report"`` into `reported` when it changes.
+    """
+
+    _esm = static_text("embed.js") + widget_text("plot.js")
+
+    runtime = traitlets.Instance(Runtime, allow_none=True).tag(sync=True, **widget_serialization)
+    version = traitlets.Unicode(BOKEH_VERSION).tag(sync=True)
+    figure = traitlets.Dict().tag(sync=True)
+    columns = traitlets.Dict().tag(sync=True)
+    selection = traitlets.Dict().tag(sync=True)
+    reported = traitlets.Dict().tag(sync=True)
+
+    def show(self, figure: LayoutDOM | None) -> None:
+        """Draw a fresh figure. If it differs from the last only in its data, the zoom is kept."""
+        described, columns, selection = ({}, {}, {}) if figure is None else split_figure(figure)
+        with self.hold_sync():
+            self.runtime = Runtime.shared()
+            if shape_of(described) != shape_of(self.figure):
+                self.figure, self.reported = described, {}
+            self.columns, self.selection = columns, selection
+
+    def set_columns(self, sources: dict[str, dict[str, Any]]) -> None:
+        """Replace the data of some named sources."""
+        self.columns = {**self.columns, **{n: encode_columns(d) for n, d in sources.items()}}

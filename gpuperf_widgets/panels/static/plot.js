@@ -1,0 +1,130 @@
+// The widget around `embed.js`, which is prepended to this file.
+
+const REPORT_AFTER_MS = 120;
+
+function render({ model, el }) {
+  el.classList.add("gw-plot");
+  let drawn = null;
+  let dark = null;
+  let applying = false;
+  let queue = Promise.resolve();
+  let wanted = 0;
+
+  const fetchScript = async () => {
+    const id = model.get("runtime").replace("IPY_MODEL_", "");
+    return (await model.widget_manager.get_model(id)).get("script");
+  };
+  const quietly = (change) => {
+    applying = true;
+    try {
+      change();
+    } finally {
+      applying = false;
+    }
+  };
+  const tell = (trait, name, value) => {
+    model.set(trait, { ...model.get(trait), [name]: value });
+    model.save_changes();
+  };
+
+  function listen(document) {
+    for (const name of Object.keys(model.get("columns"))) {
+      const selected = document.get_model_by_name(name)?.selected;
+      selected?.properties.indices.change.connect(() => {
+        if (!applying) tell("selection", name, [...selected.indices]);
+      });
+    }
+    for (const one of document.all_models) {
+      if (!one.name || !one.tags.includes("report")) continue;
+      const read = () =>
+        one.data
+          ? Object.fromEntries(Object.entries(one.data).map(([key, cells]) => [key, [...cells]]))
+          : { start: one.start, end: one.end };
+      let timer;
+      one.change.connect(() => {
+        if (applying) return;
+        clearTimeout(timer);
+        timer = setTimeout(() => tell("reported", one.name, read()), REPORT_AFTER_MS);
+      });
+    }
+  }
+
+  async function draw() {
+    const figure = model.get("figure");
+    const previous = drawn;
+    drawn = null;
+    if (figure.document) {
+      const Bokeh = await loadBokeh(model.get("version"), fetchScript);
+      // The old figure stays until the new one is ready, so that the page does not jump.
+      const stage = el.appendChild(window.document.createElement("div"));
+      stage.className = "gw-pending";
+      dark = isDark(el);
+      drawn = await drawFigure(Bokeh, stage, figure, model.get("columns"), model.get("selection"), dark);
+      listen(drawn.document);
+      stage.className = "";
+    }
+    previous?.remove();
+    el.bokehDocument = drawn?.document;
+  }
+
+  function setColumns() {
+    for (const [name, columns] of Object.entries(model.get("columns"))) {
+      const source = drawn?.document.get_model_by_name(name);
+      if (source) quietly(() => (source.data = Object.fromEntries(decodeColumns(columns))));
+    }
+  }
+
+  function setSelection() {
+    for (const [name, indices] of Object.entries(model.get("selection"))) {
+      const source = drawn?.document.get_model_by_name(name);
+      if (source) quietly(() => (source.selected.indices = [...indices]));
+    }
+  }
+
+  // Changes apply in order, and a figure that is already out of date is never drawn.
+  let waiting = 0;
+  function enqueue(step) {
+    el.dataset.state = "busy";
+    waiting += 1;
+    queue = queue
+      .then(step)
+      .catch((error) => {
+        el.textContent = `The plot could not be drawn: ${error}`;
+        console.error(error);
+      })
+      .then(() => {
+        if (--waiting === 0) el.dataset.state = "ready";
+      });
+  }
+  let stale = false;
+  function redraw() {
+    const mine = ++wanted;
+    stale = true;
+    enqueue(() => {
+      if (mine !== wanted) return;
+      stale = false;
+      return draw();
+    });
+  }
+  const update = (step) => () => stale || enqueue(step);
+
+  model.on("change:figure", redraw);
+  model.on("change:columns", update(setColumns));
+  model.on("change:selection", update(setSelection));
+
+  // A theme's style sheet arrives some time after the attribute that names it.
+  const checkTheme = () => drawn && el.isConnected && isDark(el) !== dark && redraw();
+  const themes = new MutationObserver(() => [50, 400, 1500].forEach((ms) => setTimeout(checkTheme, ms)));
+  for (const node of [document.body, document.documentElement]) themes.observe(node, { attributes: true });
+  const shown = new ResizeObserver(checkTheme);
+  shown.observe(el);
+
+  redraw();
+  return () => {
+    themes.disconnect();
+    shown.disconnect();
+    enqueue(() => drawn?.remove());
+  };
+}
+
+export default { render };

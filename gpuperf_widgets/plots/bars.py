@@ -1,0 +1,120 @@
+"""Percentages of peak as bars on a 0 to 100 track, in one column or a grid."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bokeh.models import ColumnDataSource, Label, LinearAxis, TapTool
+from bokeh.plotting import figure
+
+from gpuperf_widgets.analysis.labels import percent
+from gpuperf_widgets.analysis.thresholds import LIMIT, SATURATED
+from gpuperf_widgets.plots import theme
+
+ROW_HEIGHT = 26
+
+
+class Bar(NamedTuple):
+    """One cell. `mark` draws a tick at a second value; a bar that is not `strong` is paler."""
+
+    row: int
+    column: int
+    value: float
+    quality: str
+    colour: str
+    title: str
+    detail: str = ""
+    metric: str = ""
+    mark: float = math.nan
+    strong: bool = True
+
+
+def bar_grid(
+    name: str,
+    rows: Sequence[str],
+    bars: Sequence[Bar],
+    *,
+    columns: Sequence[str] = ("",),
+    axis_label: str = "% of peak",
+    chosen: int | None = None,
+    title: str = "",
+    margin: int = 0,
+) -> figure:
+    """Draw bars whose data source is called `name`. With `chosen`, they can be clicked.
+
+    `margin` is the least width of the row labels, to line figures up.
+    """
+    several, titled = len(columns) > 1, any(columns)
+    # Each column is 100 wide, followed by room for its figure.
+    pitch = 100 + (11 + 13 * (len(columns) - 1))
+    height = ROW_HEIGHT * len(rows) + (24 if several else 46) + 22 * titled + 26 * bool(title)
+    plot = theme.make_figure(
+        height, x_range=(-1, pitch * len(columns)), y_range=(len(rows) - 0.5, -0.5),
+        title=title or None, min_border_left=margin,
+    )  # fmt: skip
+    plot.grid.visible = False
+    theme.name_ticks(plot.yaxis[0], dict(enumerate(rows)))
+    plot.xaxis.axis_label = axis_label
+    plot.xaxis.ticker = [] if several else [0, 20, 40, LIMIT, SATURATED, 100]
+    if titled:
+        top = LinearAxis()
+        theme.style_axis(top)
+        theme.name_ticks(top, {pitch * i + 50: label for i, label in enumerate(columns)})
+        plot.add_layout(top, "above")
+
+    source = _source(name, bars, pitch, several)
+    still = {"selection_glyph": None, "nonselection_glyph": None}
+    cell = {"y": "y", "height": 0.68, "source": source, "line_color": None}
+    plot.hbar(left="left", right="end", color=theme.TRACK, **cell).update(**still)
+    plot.hbar(left="left", right="right", fill_color="colour", fill_alpha="alpha", **cell).update(
+        **still
+    )
+    if not several:
+        plot.vspan(x=[LIMIT, SATURATED], line_color=theme.MUTED, line_alpha=0.5, line_dash=[2, 3])
+    tick = {"x0": "mark", "x1": "mark", "y0": "top", "y1": "bottom", "source": source}
+    plot.segment(**tick, line_color=theme.INK, line_width=2).update(**still)
+    style = theme.text_style(11 if several else 12)
+    plot.text(x="end", y="y", text="text", x_offset=6, source=source, **style).update(**still)
+    for bar in bars:
+        if math.isnan(bar.value) and not several:
+            style = theme.text_style(11, theme.MUTED) | {"text_font": theme.FONT}
+            plot.add_layout(Label(x=1.5, y=bar.row, text="not collected", **style))
+
+    target = plot.hbar(
+        y="y", left="left", right="reach", height=0.92, source=source, alpha=0, border_radius=3
+    )
+    target.nonselection_glyph = None
+    target.selection_glyph = target.glyph.clone(line_alpha=0.55, line_color=theme.INK)
+    theme.add_tooltip(plot, [target])
+    if chosen is not None:
+        source.selected.indices = [chosen]
+        plot.add_tools(TapTool(renderers=[target], mode="replace"))
+    return plot
+
+
+def _source(name: str, bars: Sequence[Bar], pitch: int, several: bool) -> ColumnDataSource:
+    def length(value: float) -> float:
+        return min(value, 100)  # the text has the real figure, which can pass 100
+
+    texts = [percent(bar.value, bar.quality) for bar in bars]
+    left = [pitch * bar.column for bar in bars]
+    data = {
+        "y": [bar.row for bar in bars],
+        "top": [bar.row - 0.42 for bar in bars],
+        "bottom": [bar.row + 0.42 for bar in bars],
+        "left": left,
+        "right": [x + length(bar.value) for x, bar in zip(left, bars, strict=True)],
+        "mark": [x + length(bar.mark) for x, bar in zip(left, bars, strict=True)],
+        "end": [x + 100 for x in left],
+        "reach": [x + pitch - 1 for x in left],
+        "value": [bar.value for bar in bars],
+        "text": [text.removesuffix(" %") if several else text for text in texts],
+        "alpha": [1.0 if bar.strong else 0.5 for bar in bars],
+        "colour": [bar.colour for bar in bars],
+        "title": [f"{bar.title}: {text}" for bar, text in zip(bars, texts, strict=True)],
+        "detail": [bar.detail for bar in bars],
+        "metric": [bar.metric for bar in bars],
+    }
+    return ColumnDataSource(data, name=name)

@@ -1,0 +1,60 @@
+"""The cells of the list of kernels or operators."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from gpuperf_widgets.analysis.labels import duration, percent, shorten
+from gpuperf_widgets.plots import theme
+from gpuperf_widgets.plots.markup import Html, badge, join, meter, muted, swatch, tag
+
+_LONGEST_NAME = 120
+
+
+class Heading(NamedTuple):
+    """A column: the key that sorts it, and how it looks."""
+
+    key: str
+    label: str
+    align: str
+    width: str
+    title: str = ""
+
+
+def headings(lines: pd.DataFrame, grouped: bool) -> list[Heading]:
+    """Choose the columns that these rows have something for."""
+    found = [Heading("order", "Operator" if grouped else "Kernel", "l", "", "Sort by launch order")]
+    if grouped or (lines["launches"] > 1).any():
+        found.append(Heading("launches", "Launches", "r", "62px"))
+    if lines["duration"].notna().any():
+        found.append(Heading("duration", "Time", "r", "58px"))
+        found.append(Heading("share", "Share of time", "r", "14%"))
+    if lines["throughput"].notna().any():
+        found.append(
+            Heading("unit", "Busiest", "l", "19%", "The busiest unit and its busiest part")
+        )
+        found.append(Heading("throughput", "% of peak", "r", "14%"))
+    return found
+
+
+def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False) -> list[Html]:
+    """Write one of `overview`'s lines. With `opens`, the number of launches is a link."""
+    colour = theme.UNIT_COLOURS.get(line.unit, theme.GREY)
+    place = "" if grouped or not line.nvtx else muted("  ", shorten(line.nvtx, _LONGEST_NAME))
+    part = muted(" ", line.limiter.removeprefix(line.unit).strip())
+    count = f"{line.launches:,}"
+    written = {
+        "order": join(
+            badge("failed", "warn") if line.failed else "", shorten(line.name, _LONGEST_NAME), place
+        ),
+        "launches": tag("span", count, " ›", cls="gw-open", title="Show its kernels")
+        if opens
+        else join(count),
+        "duration": join(duration(line.duration)),
+        "share": meter(line.share, theme.GREY, percent(line.share)),
+        "unit": join(swatch(colour), line.unit, part) if line.unit else Html(),
+        "throughput": meter(line.throughput, colour, percent(line.throughput, line.quality)),
+    }
+    return [written[column.key] for column in columns]

@@ -1,0 +1,96 @@
+"""One look for every figure, and one colour for each concept."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bokeh.models import FixedTicker, HoverTool, PlainText
+from bokeh.plotting import figure
+
+# Figures are drawn in these. On a dark page the browser swaps each for its entry in `DARK`.
+INK, MUTED, GRID, TRACK, PAPER = "#24292e", "#6a737c", "#dfe3e8", "#f0f2f5", "#fffffe"
+DARK = {INK: "#e6e8eb", MUTED: "#9ba3ad", GRID: "#3a3f46", TRACK: "#24272c", PAPER: "#111112"}
+FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
+
+# After Okabe and Ito, and Tol: told apart with any colour vision, on white and on black.
+BLUE, SKY, TEAL, OLIVE = "#2f7ed1", "#62b5e5", "#1fa187", "#9aa33a"
+AMBER, RED, PINK, VIOLET = "#e69f00", "#d8562a", "#cc79a7", "#8a6fd1"
+SLATE, GREY = "#7d8ba1", "#b0b6be"
+SERIES = (BLUE, AMBER, TEAL, RED, VIOLET, SKY, PINK, OLIVE)
+
+UNIT_COLOURS = {
+    "SM": BLUE,
+    "Tensor": VIOLET,
+    "RT core": SKY,
+    "Memory": SLATE,
+    "L1TEX": TEAL,
+    "L2": AMBER,
+    "DRAM": RED,
+    "PCIe": PINK,
+    **dict.fromkeys(("PD", "VAF", "PES+VPC"), OLIVE),
+    **dict.fromkeys(("RASTER", "PROP", "ZROP", "CROP", "ROP"), SKY),
+}
+
+
+def make_figure(height: int, **options: Any) -> figure:
+    """Return a full-width figure with quiet axes, and no tools unless they are asked for."""
+    options = {"tools": "", "toolbar_location": None, "min_border": 6, **options}
+    made = figure(height=height, sizing_mode="stretch_width", **options)
+    made.background_fill_color = made.border_fill_color = made.outline_line_color = None
+    made.toolbar.logo = None
+    made.grid.grid_line_color = GRID
+    for axis in (*made.xaxis, *made.yaxis):
+        style_axis(axis)
+    if made.title is not None and not isinstance(made.title, str):
+        made.title.update(text_color=INK, text_font=FONT, text_font_size="12px")
+    return made
+
+
+def style_axis(axis: Any) -> None:
+    """Give an axis the common look."""
+    axis.update(
+        axis_line_color=None,
+        major_tick_line_color=None,
+        minor_tick_line_color=None,
+        major_tick_out=0,
+        major_label_text_color=MUTED,
+        major_label_text_font=FONT,
+        major_label_text_font_size="11px",
+        axis_label_text_color=MUTED,
+        axis_label_text_font=FONT,
+        axis_label_text_font_size="11px",
+        axis_label_text_font_style="normal",
+    )
+
+
+def name_ticks(axis: Any, labels: dict[float, str]) -> None:
+    """Label positions on an axis. A name that looks like TeX stays text."""
+    axis.update(
+        ticker=FixedTicker(ticks=list(labels)),
+        major_label_overrides={at: PlainText(text) for at, text in labels.items()},
+        major_label_text_color=INK,
+        major_label_text_font_size="12px",
+        major_label_standoff=8,
+    )
+
+
+def text_style(size: int = 12, colour: Any = INK, align: Any = "left") -> dict[str, Any]:
+    """Return the arguments that make a text glyph match the page."""
+    return {
+        "text_font": {"value": FONT},
+        "text_font_size": f"{size}px",
+        "text_color": colour,
+        "text_align": align,
+        "text_baseline": "middle",
+    }
+
+
+def add_tooltip(plot: figure, renderers: list[Any], **options: Any) -> None:
+    """Show the columns `title`, `detail` and `metric` on hover. Bokeh escapes what they hold."""
+    template = (
+        f'<div style="max-width:340px;font:12px/1.4 {FONT};overflow-wrap:anywhere">'
+        "<b>@title</b><div>@detail</div>"
+        '<div style="font:11px monospace;opacity:.7">@metric</div></div>'
+    )
+    options = {"point_policy": "follow_mouse", "attachment": "vertical", **options}
+    plot.add_tools(HoverTool(renderers=renderers, tooltips=template, **options))

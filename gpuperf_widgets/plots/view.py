@@ -1,0 +1,53 @@
+"""What a panel shows: its conclusion, then the picture, then the numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+import xarray as xr
+from bokeh.models import LayoutDOM
+
+from gpuperf_widgets.plots.markup import Html, badge, join, note, tag
+
+_MARKS = {
+    "≈": "≈ approximate",
+    "≤": "≤ upper bound",
+    "≥": "≥ lower bound",
+}
+
+
+@dataclass
+class View:
+    """One state of a panel. `numbers` is what a reader without a kernel gets.
+
+    The figure's named data sources travel as binary, and their selections are synced.
+    """
+
+    headline: Html
+    figure: LayoutDOM | None = None
+    above: Html = field(default_factory=Html)
+    below: Html = field(default_factory=Html)
+    numbers: pd.DataFrame | None = None
+
+
+def missing_view(error: Exception) -> View:
+    """Say what the profile lacks, and how to collect it."""
+    cause, found, command = str(error).partition(" with: ")
+    if not found:
+        return View(join(cause))
+    cause, _, advice = cause.rpartition(". ")
+    return View(join(cause + "."), above=join(note(f"{advice} with:"), tag("pre", command)))
+
+
+def simulated_badge(ds: xr.Dataset) -> Html:
+    """Return the label for simulated data, or nothing."""
+    if "simulated" in ds.coords and ds["simulated"].values.any():
+        return badge("simulated", "warn", "These numbers come from a model, not from a GPU.")
+    return Html()
+
+
+def marks_key(*texts: str) -> Html:
+    """Explain the signs that stand before the numbers in these texts."""
+    used = [meaning for sign, meaning in _MARKS.items() if any(sign in text for text in texts)]
+    return note("  ·  ".join(used)) if used else Html()
