@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.names import is_sampled
 from gpuperf_widgets.metrics.units import unit_of
+from gpuperf_widgets.readers import limits
 from gpuperf_widgets.readers.ncu_messages import decode, messages, text
 from gpuperf_widgets.readers.ncu_scalars import heads_of, scalars
-from gpuperf_widgets.schema import Floats, Handle, Notes, make_counters
-
-Times = NDArray[np.int64]
+from gpuperf_widgets.readers.ncu_windows import Pass, Times, locate
+from gpuperf_widgets.schema import COUNTER_DIMS, Floats, Handle, Notes, make_counters
 
 _BOOKKEEPING = re.compile(r"profiler__(pmsampler|timestamp_workload)_.*")
 
@@ -119,38 +119,47 @@ def _counters(path: str, series: dict[str, Any], duration: float) -> xr.Dataset:
         clocks[group_of[name]] = np.union1d(clocks[group_of[name]], times)
 
     shape = (len(clocks), max(1, *map(len, clocks)))
+    cells = len(signals) * shape[0] * shape[1]
+    limits.check(path, "a launch's signals times passes times samples", cells, limits.CELLS)
     timestamp, interval = np.full(shape, np.nan), np.full(shape, np.nan)
     origins, durations = np.zeros(len(clocks), np.int64), np.full(len(clocks), np.nan)
     variables = {name: np.full((1, *shape), np.nan) for name in signals}
     for name, (times, values) in signals.items():
         variables[name][0, group_of[name], np.searchsorted(clocks[group_of[name]], times)] = values
+    sampled = {}
     for number, times in enumerate(clocks):
         if len(times):
-            own = [
-                v[0, number, : len(times)] for n, v in variables.items() if group_of[n] == number
-            ]
-            origins[number], durations[number] = _window(series, number, times, own, duration)
-            # Timestamps are near 1.7e18 ns, where float64 steps by 256: subtract as integers.
-            timestamp[number, : len(times)] = times - origins[number]
-            gaps = np.diff(times)
-            interval[number, : len(times)] = [*gaps, np.median(gaps) if len(gaps) else duration]
+            own = {
+                n: v[0, number, : len(times)] for n, v in variables.items() if group_of[n] == number
+            }
+            sampled[number] = _pass(series, number, times, own)
+    switched_out = np.full(shape, np.nan)
+    for number, (origin, length) in locate(sampled, duration).items():
+        one, used = sampled[number], slice(len(clocks[number]))
+        origins[number], durations[number] = origin, length
+        # Timestamps are near 1.7e18 ns, where float64 steps by 256: subtract as integers.
+        timestamp[number, used], interval[number, used] = one.times - origin, one.interval
+        switched_out[number, used] = one.switched_out(origin, length)
     units = {name: unit_of(name) for name in variables}
-    found = make_counters(variables, timestamp, interval, durations, units=units)
-    return found.assign_coords(origin=("replay_pass", origins))
+    return make_counters(variables, timestamp, interval, durations, units=units).assign_coords(
+        origin=("replay_pass", origins), switched_out=(COUNTER_DIMS[1:], switched_out)
+    )
 
 
-def _window(
-    series: dict[str, Any], number: int, times: Times, signals: list[Floats], duration: float
-) -> tuple[int, float]:
-    """Return when the launch began in a pass, on the sampler's clock, and how long it ran."""
+def _pass(series: dict[str, Any], number: int, times: Times, signals: dict[str, Floats]) -> Pass:
     edges = [series.get(f"profiler__timestamp_workload_{e}_{number}") for e in ("start", "end")]
-    if all(edge is not None and edge.keys.u64 for edge in edges):
-        start, end = (int(_times(edge)[0]) for edge in edges)
-        return start, float(end - start)
-    switches = series.get(f"profiler__pmsampler_ctxsw_{number}")
-    if switches is not None:
-        pairs = zip(_times(switches), _numbers(switches.values), strict=False)
-        if resumed := [int(when) for when, running in pairs if running]:
-            return resumed[0], duration
-    busy = np.flatnonzero((np.nan_to_num(signals) != 0).any(axis=0))
-    return int(times[busy[0] if len(busy) else 0]), duration
+    stamps = [int(_times(edge)[0]) for edge in edges if edge is not None and edge.keys.u64]
+    workload = (stamps[0], stamps[1]) if len(stamps) == 2 and stamps[0] < stamps[1] else None
+    trace = series.get(f"profiler__pmsampler_ctxsw_{number}")
+    switches = zip(_times(trace).tolist(), _numbers(trace.values), strict=False) if trace else ()
+    gaps = np.diff(times).astype(np.float64)
+    last = np.median(gaps) if len(gaps) else _stated_interval(series, number)
+    events = [(when, bool(running)) for when, running in switches]
+    return Pass(times, np.append(gaps, last), signals, workload, sorted(events))
+
+
+def _stated_interval(series: dict[str, Any], number: int) -> float:
+    """A lone sample has no next one to end it."""
+    stated = series.get("profiler__pmsampler_interval_time")
+    intervals = _numbers(stated.values) if stated else np.zeros(0)
+    return float(intervals[number]) if number < len(intervals) and intervals[number] > 0 else np.nan

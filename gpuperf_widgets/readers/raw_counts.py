@@ -13,16 +13,15 @@ import pandas as pd
 import xarray as xr
 
 from gpuperf_widgets.errors import ProfileError
-from gpuperf_widgets.metrics.count_input import DIMS
 from gpuperf_widgets.metrics.counts import from_counters
+from gpuperf_widgets.metrics.tidy import DIMS, TIMING
 from gpuperf_widgets.readers import limits
 from gpuperf_widgets.readers.delimited import decoded_head, lines, number, numbers
 from gpuperf_widgets.readers.source import Options, Source
 from gpuperf_widgets.schema import KINDS, ROW_DEFAULTS, Floats, objects
 
-_NUMBERS = ("value", "timestamp", "interval", "start")
+_NUMBERS = ("value", "start", *TIMING)
 _WHOLE = tuple(name for name, default in ROW_DEFAULTS.items() if type(default) is int)
-_NOT_IN_FILES = ("text", "members", "handle", "outline")
 _OTHER_NAMES = {"pass": "replay_pass"}
 _LINES_BEFORE_HEADER = 20
 _MAX_ROWS = 5_000_000
@@ -102,8 +101,6 @@ def _columns(source: Source, header: _Header) -> dict[str, list[str]]:
     places = {name: at for at, name in enumerate(header.columns) if name}
     if twice := [name for name in places if header.columns.count(name) > 1]:
         raise ProfileError(f"{source.name} has the column {twice[0]!r} twice.")
-    if barred := [name for name in places if name in _NOT_IN_FILES]:
-        raise ProfileError(f"{source.name} has the column {barred[0]!r}, which a file cannot set.")
     found: dict[str, list[str]] = {name: [] for name in places}
     shared: dict[str, str] = {}
     size = 0
@@ -136,10 +133,7 @@ def _decimal(source: str, delimiter: str, cells: dict[str, list[str]]) -> str:
 def _typed(source: str, name: str, cells: list[str], decimal: str) -> Any:
     where = f"{source}, column {name!r}"
     if name in _NUMBERS:
-        values = numbers(where, cells, decimal)
-        if name == "interval" and (values <= 0).any():
-            raise ProfileError(f"{where}: a sample's interval must be positive.")
-        return values
+        return numbers(where, cells, decimal)
     if name in _WHOLE:
         return _whole(where, numbers(where, cells, decimal))
     if name == "simulated":

@@ -1,0 +1,153 @@
+"""One sampled signal, found or derived in the pass that took it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from gpuperf_widgets.analysis.alignment import in_order
+from gpuperf_widgets.metrics.aliases import counter_aliases
+from gpuperf_widgets.metrics.column import ratio
+from gpuperf_widgets.metrics.cycles import NS_PER_SECOND
+from gpuperf_widgets.metrics.instances import is_raw, over_instances, peaks_of, table_of
+from gpuperf_widgets.metrics.integrals import Stretches, adds_up
+from gpuperf_widgets.metrics.names import BASES, DURATION, Name, parse
+from gpuperf_widgets.metrics.parts import is_throughput
+from gpuperf_widgets.metrics.samples import weight_of
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.metrics.totals import ATTRIBUTE_PEAKS
+from gpuperf_widgets.metrics.units import unit_of
+from gpuperf_widgets.schema import APPROXIMATE, EXACT, Floats
+
+_MAX_WARPS = ATTRIBUTE_PEAKS["sm__warps_active"]
+_CYCLES = "sm__cycles_elapsed.avg"
+# A long trace's signals are percentages already, and a failed derivation over it is slow.
+_DERIVE_UP_TO_SAMPLES = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """A level over time. `weight` is what each sample counts for in a mean, per ns."""
+
+    label: str
+    metric: str
+    replay_pass: int
+    timestamp: Floats
+    interval: Floats
+    value: Floats
+    weight: Floats | None = None
+    estimated: bool = False
+
+    @cached_property
+    def end(self) -> Floats:
+        return self.timestamp + self.interval
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.metric)
+
+    def mean(self, begin: Floats, end: Floats) -> tuple[Floats, Floats]:
+        """Return the mean over each stretch, and the ns of it that have samples."""
+        stretches = Stretches(self.timestamp, self.interval, begin, end)
+        mean, covered = stretches.reduce("", self.value)
+        if self.weight is not None:
+            weights = np.where(np.isfinite(self.value), self.weight * self.interval, 0)
+            total = stretches.total(weights * np.nan_to_num(self.value))
+            mean = ratio(total, stretches.total(weights))
+        return mean, covered
+
+    def extremes(self, begin: Floats, end: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest sample that touches each stretch."""
+        first = np.searchsorted(self.end, begin, "right")
+        last = np.searchsorted(self.timestamp, end, "left")
+        cuts, padded = np.column_stack([first, last]).ravel(), np.append(self.value, np.nan)
+        least, most = (pick.reduceat(padded, cuts)[::2] for pick in (np.fmin, np.fmax))
+        return np.where(first < last, least, np.nan), np.where(first < last, most, np.nan)
+
+
+def _plain(name: str) -> Name:
+    """A metric without its namespace, its `_realtime` or its chip's own spelling."""
+    parsed = parse(name)
+    counter = min(counter_aliases(parsed.counter.removesuffix("_realtime")))
+    return parsed._replace(prefix="", counter=counter)
+
+
+class SampledPass:
+    """A pass's samples, over all instances. `launch` is the row's own Table."""
+
+    def __init__(self, counters: xr.Dataset, number: int, launch: Table) -> None:
+        self.number, self._launch, self._peaks = number, launch, peaks_of(counters, None)
+        at = in_order(counters, number)
+        self.timestamp = counters["timestamp"].values[number, at]
+        self.interval = counters["interval"].values[number, at]
+        self.columns: dict[str, Floats] = {}
+        for name, variable in counters.data_vars.variables.items():
+            samples = variable.values[:, number][:, at]
+            if np.isfinite(samples).any():
+                lone = len(samples) == 1 and not is_raw(str(name))
+                self.columns |= (
+                    {str(name): samples[0]} if lone else over_instances(str(name), samples)
+                )
+        self._by_plain_name = {_plain(name): name for name in reversed(self.columns)}
+        self._has_raw = any(is_raw(str(name)) for name in counters.data_vars)
+
+    def recorded(self, label: str, metric: str) -> Signal | None:
+        """Return a metric that this pass sampled, in whichever namespace."""
+        name = metric if metric in self.columns else self._by_plain_name.get(_plain(metric))
+        return self._signal(label, name, self.columns[name], False) if name else None
+
+    def derived(self, label: str, metric: str) -> Signal | None:
+        """Return a metric that follows from this pass's counts."""
+        if not self.columns or (len(self.interval) > _DERIVE_UP_TO_SAMPLES and not self._has_raw):
+            return None
+        column = self._table[metric]
+        if column.empty:
+            return None
+        return self._signal(label, metric, column.value, bool((column.quality != EXACT).any()))
+
+    def _signal(self, label: str, name: str, value: Floats, estimated: bool) -> Signal:
+        if adds_up(name):  # samples differ in length, so only a rate can be drawn
+            name, value = f"{name}.per_second", value / self.interval * NS_PER_SECOND
+        weight = None
+        if other := weight_of(name, self.columns):
+            given = self.columns[other] / (self.interval if adds_up(other) else 1)
+            weight = np.clip(np.nan_to_num(given), 0, None) if (given > 0).any() else None
+        clock = (self.timestamp, self.interval)
+        return Signal(label, name, self.number, *clock, value, weight, estimated)
+
+    @cached_property
+    def _table(self) -> Table:
+        """Add what Nsight Compute samples no counter for, from the launch's own figures."""
+        columns = {DURATION: self.interval}
+        for name, samples in self.columns.items():
+            parsed = parse(name)
+            bare = parsed._replace(prefix="", counter=parsed.counter.removesuffix("_realtime"))
+            columns.setdefault(name if is_throughput(name) else str(bare), samples)
+        each = np.ones(len(self.interval))
+        columns.setdefault(_MAX_WARPS, self._launch.literal(_MAX_WARPS).value[0] * each)
+        # The `.avg` of these warps is per TPC in some reports and per SM in others.
+        sms = self._launch.cycles.instances("sm").value[0]
+        for basis in BASES:
+            if (warps := columns.get(f"tpc__warps_active.sum.per_cycle_{basis}")) is not None:
+                columns[f"sm__warps_active.avg.per_cycle_{basis}"] = warps / sms
+        quality = {}
+        if not any(parse(name).counter == parse(_CYCLES).counter for name in columns):
+            cycles = self._launch.cycles.estimated_elapsed("sm") / self._launch.cycles.duration
+            columns[_CYCLES], quality[_CYCLES] = cycles.value[0] * self.interval, APPROXIMATE * each
+        return table_of(columns, self._peaks or self._launch_peaks(), quality=quality)
+
+    def _launch_peaks(self) -> dict[str, float]:
+        counters = {parse(n).counter.removesuffix("_realtime") for n in self.columns if adds_up(n)}
+        peaks = {c: self._launch.resolve(f"{c}.avg.peak_sustained").value[0] for c in counters}
+        return {counter: float(peak) for counter, peak in peaks.items() if peak > 0}
+
+
+def find_signal(passes: list[SampledPass], label: str, metrics: Sequence[str]) -> Signal | None:
+    """Return the first of these metrics that any pass sampled, else that any can derive."""
+    routes = (SampledPass.recorded, SampledPass.derived)
+    found = (route(one, label, metric) for route in routes for metric in metrics for one in passes)
+    return next((signal for signal in found if signal is not None), None)

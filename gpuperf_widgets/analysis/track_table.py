@@ -1,0 +1,153 @@
+"""The rows of a timeline, and the signals in each."""
+
+from typing import NamedTuple
+
+from gpuperf_widgets.analysis.l1tex_stages import HIT_RATES, STAGES
+from gpuperf_widgets.analysis.units_table import UNITS
+from gpuperf_widgets.metrics.aliases import KEYS
+from gpuperf_widgets.metrics.names import pct
+
+
+class Wanted(NamedTuple):
+    """A signal's label, and the metrics that can supply it, best first, in any namespace."""
+
+    label: str
+    metrics: tuple[str, ...]
+
+
+class Row(NamedTuple):
+    """A row of signals that share a unit. Of rows with one `key`, the first with data is shown."""
+
+    key: str
+    title: str
+    stacked: bool
+    signals: tuple[Wanted, ...]
+
+
+def _share(label: str, *counters: str) -> Wanted:
+    return Wanted(label, tuple(pct(counter) for counter in counters if counter))
+
+
+def _rate(label: str, counter: str) -> Wanted:
+    return Wanted(label, (f"{counter}.sum.per_second",))
+
+
+#: Warp slots that are in use by any shader, free on an active SM, and on idle SMs.
+WARPS, FREE, IDLE = "Warps", "Free, on active SMs", "Idle SMs"
+SM_ACTIVE = "SMs active"
+
+_ALSO = {"DRAM": ("dram__bytes", "dram__sectors")}
+
+ROWS = (
+    Row(
+        "units",
+        "Unit throughputs",
+        False,
+        tuple(_share(u.name, *u.counters, *_ALSO.get(u.name, ())) for u in UNITS if u.counters),
+    ),
+    Row(
+        "active",
+        "Active",
+        False,
+        (_share("Engine active", "gr__cycles_active"), _share(SM_ACTIVE, "sm__cycles_active")),
+    ),
+    Row(
+        "pipes",
+        "SM pipes",
+        False,
+        (
+            _share("Issue", "sm__inst_executed", "sm__issue_active"),
+            Wanted("Tensor", KEYS["tensor"]),
+            _share("TC", "sm__pipe_tc_cycles_active"),
+            _share(
+                "ALU",
+                "sm__pipe_alu_cycles_active",
+                "sm__inst_executed_pipe_alu",
+                "sm__inst_executed_pipe_aluheavy",
+            ),
+            _share("FMA", "sm__pipe_fma_cycles_active", "smsp__inst_executed_pipe_fma"),
+            _share(
+                "FMA heavy", "sm__pipe_fmaheavy_cycles_active", "smsp__inst_executed_pipe_fmaheavy"
+            ),
+            _share("FMA light", "smsp__inst_executed_pipe_fmalite"),
+            _share("FP16", "sm__inst_executed_pipe_fp16"),
+            _share("FP64", "sm__pipe_fp64_cycles_active"),
+            _share("XU", "sm__inst_executed_pipe_xu", "smsp__inst_executed_pipe_xu"),
+        ),
+    ),
+    Row(
+        "warps",
+        "Warp slots",
+        True,
+        (
+            _share("Vertex, tessellation, geometry", "tpc__warps_active_shader_vtg"),
+            _share("Pixel", "tpc__warps_active_shader_ps"),
+            _share("Compute", "tpc__warps_active_shader_cs"),
+            _share("Compute, sync", "tpc__warps_active_shader_cs_queue_sync"),
+            _share("Compute, async", "tpc__warps_active_shader_cs_queue_async"),
+            _share(WARPS, "sm__warps_active", "tpc__warps_active"),
+            _share(FREE, "tpc__warps_inactive_sm_active"),
+            _share(IDLE, "tpc__warps_inactive_sm_idle"),
+        ),
+    ),
+    Row(
+        "compute",
+        "Compute in flight",
+        False,
+        tuple(
+            _share(
+                queue.capitalize(),
+                f"gr__compute_cycles_active_queue_{queue}",
+                f"gr__dispatch_cycles_active_queue_{queue}",
+            )
+            for queue in ("sync", "async")
+        ),
+    ),
+    Row(
+        "l1tex",
+        "L1TEX stages",
+        False,
+        (
+            *(_share(s.label, s.counters[0], s.stand_in) for s in STAGES if len(s.counters) == 1),
+            _share("M-stage, requests", STAGES[-1].counters[0]),
+            _share("M-stage, fills", STAGES[-1].counters[1]),
+        ),
+    ),
+    Row(
+        "hit_rates",
+        "Hit rates",
+        False,
+        (
+            Wanted("L1", (HIT_RATES["L1"],)),
+            Wanted("L2", (HIT_RATES["L2"],)),
+            Wanted("L2, from SMs", ("lts__average_t_sector_hit_rate_srcnode_gpc.pct",)),
+        ),
+    ),
+    Row(
+        "dram",
+        "DRAM",
+        True,
+        tuple(
+            _share(op.title(), f"dram__{op}_throughput", f"dram__bytes_{op}", f"dram__sectors_{op}")
+            for op in ("read", "write")
+        ),
+    ),
+    Row(
+        "dram",
+        "DRAM",
+        True,
+        (_rate("Read", "dram__bytes_read"), _rate("Write", "dram__bytes_write")),
+    ),
+    Row(
+        "pcie",
+        "PCIe",
+        False,
+        (_share("To the GPU", "pcie__read_bytes"), _share("From the GPU", "pcie__write_bytes")),
+    ),
+    Row(
+        "pcie",
+        "PCIe",
+        False,
+        (_rate("To the GPU", "pcie__read_bytes"), _rate("From the GPU", "pcie__write_bytes")),
+    ),
+)

@@ -1,0 +1,216 @@
+"""A row's signals as the tracks of a timeline: their figures over a span, and views to draw."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from gpuperf_widgets.analysis.alignment import timed_counters
+from gpuperf_widgets.analysis.signals import SampledPass, Signal, find_signal
+from gpuperf_widgets.analysis.track_table import FREE, IDLE, ROWS, SM_ACTIVE, WARPS, Row
+from gpuperf_widgets.errors import MissingMetric
+from gpuperf_widgets.metrics.collect import command_for
+from gpuperf_widgets.metrics.lookup import position_of
+from gpuperf_widgets.metrics.names import parse
+from gpuperf_widgets.metrics.parts import is_throughput
+from gpuperf_widgets.metrics.samples import spans_of, within_launch
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.schema import QUALITIES, Floats, as_profile, objects, row_coords
+
+# Over fewer samples than this, the two at the edges decide much of a span's figure.
+_FEW_SAMPLES = 50
+_FALLBACK_TRACKS = 6
+
+
+class View(NamedTuple):
+    """A track over steps from `edges[:-1]` to `edges[1:]`; the arrays are over `(signal, step)`.
+
+    Where a step holds several samples, the view is `thinned`, and `least` and `most` keep their
+    extremes. A stacked track's are those of its running total, up to each signal.
+    """
+
+    edges: Floats
+    mean: Floats
+    least: Floats
+    most: Floats
+    thinned: bool
+
+
+@dataclass(frozen=True)
+class Track:
+    """One row of the timeline."""
+
+    key: str
+    title: str
+    stacked: bool
+    signals: tuple[Signal, ...]
+
+    @property
+    def unit(self) -> str:
+        return self.signals[0].unit
+
+    @property
+    def passes(self) -> list[int]:
+        return sorted({signal.replay_pass for signal in self.signals})
+
+    def view(self, begin: float, end: float, steps: int) -> View:
+        """Return the samples from `begin` to `end`, in no more than `steps` steps."""
+        edges = self._sample_edges(begin, end, steps)
+        thinned = edges is None
+        edges = np.linspace(begin, end, steps + 1) if edges is None else edges
+        near = [_between(signal, begin, end) for signal in self.signals]
+        mean = np.array([signal.mean(edges[:-1], edges[1:])[0] for signal in near])
+        if not thinned:
+            tops = np.nancumsum(mean, axis=0) if self.stacked else mean
+            return View(edges, mean, tops, tops, False)
+        near = _running_totals(near) if self.stacked else near
+        least, most = np.swapaxes([s.extremes(edges[:-1], edges[1:]) for s in near], 0, 1)
+        return View(edges, mean, least, most, True)
+
+    def _sample_edges(self, begin: float, end: float, steps: int) -> Floats | None:
+        clocks = {signal.replay_pass: _between(signal, begin, end) for signal in self.signals}
+        if any(len(signal.value) > steps for signal in clocks.values()):
+            return None
+        every = [times for signal in clocks.values() for times in (signal.timestamp, signal.end)]
+        edges = np.unique(np.round(np.concatenate(every), 3))
+        return edges if 1 < len(edges) <= steps + 1 else None
+
+
+def _between(signal: Signal, begin: float, end: float) -> Signal:
+    """Keep the samples that touch a stretch, and at least one."""
+    first = min(int(np.searchsorted(signal.end, begin, "right")), len(signal.value) - 1)
+    cut = slice(first, max(int(np.searchsorted(signal.timestamp, end)), first + 1))
+    weight = None if signal.weight is None else signal.weight[cut]
+    timestamp, interval, value = signal.timestamp[cut], signal.interval[cut], signal.value[cut]
+    return replace(signal, timestamp=timestamp, interval=interval, value=value, weight=weight)
+
+
+def _on_clock(signal: Signal, of: Signal) -> Floats:
+    same = signal.replay_pass == of.replay_pass
+    return signal.value if same else signal.mean(of.timestamp, of.end)[0]
+
+
+def _running_totals(signals: list[Signal]) -> list[Signal]:
+    finest = max(signals, key=lambda signal: len(signal.value))
+    totals = np.nancumsum([_on_clock(signal, finest) for signal in signals], axis=0)
+    return [replace(finest, value=total) for total in totals]
+
+
+class Tracks:
+    """What a timeline shows of one row. Times are in ns from the row's start."""
+
+    def __init__(self, ds: xr.Dataset, kernel: Hashable, extra: Sequence[str] = ()) -> None:
+        counters = timed_counters(ds, kernel)
+        ds = as_profile(ds)
+        launch = Table(ds.isel(kernel=[position_of(ds, counters["kernel"].item())]))
+        self.row = launch.ds.isel(kernel=0)
+        self.spans = spans_of(counters)
+        # A trace's launch is shown among its neighbours. Around a replayed one is only set-up.
+        cut = counters if "span" in counters.dims else within_launch(counters)
+        passes = [SampledPass(cut, n, launch) for n in range(cut.sizes["replay_pass"])]
+        self._passes = [one for one in passes if one.columns]
+        self.missed = len(passes) - len(self._passes)
+        if not self._passes:
+            raise MissingMetric(
+                f"{counters.attrs['source']}: the samples of kernel {kernel!r} missed the launch. "
+                f"Collect them again, at a shorter interval: {command_for(launch, 'timeline')}"
+            )
+        self.available = list(dict.fromkeys(n for one in self._passes for n in one.columns))
+        self.tracks = self._standard()
+        added = extra or ([] if self.tracks else self.available[:_FALLBACK_TRACKS])
+        self.tracks += [self._single(name) for name in dict.fromkeys(added)]
+        self.extent = (
+            min(float(one.timestamp[0]) for one in self._passes),
+            max(float(one.timestamp[-1] + one.interval[-1]) for one in self._passes),
+        )
+        #: The part of `extent` that is the row's own.
+        self.own = (0.0, float(cut["duration"].max())) if "span" in cut.dims else self.extent
+
+    def _standard(self) -> list[Track]:
+        found: dict[str, Track] = {}
+        for row in ROWS:
+            if row.key not in found and (signals := self._signals(row)):
+                found[row.key] = Track(row.key, row.title, row.stacked, tuple(signals))
+        return list(found.values())
+
+    def _signals(self, row: Row) -> list[Signal]:
+        found = (find_signal(self._passes, *wanted) for wanted in row.signals)
+        signals = [_labelled(signal) for signal in found if signal is not None]
+        return self._whole_slots(signals) if row.key == "warps" and signals else signals
+
+    def _whole_slots(self, signals: list[Signal]) -> list[Signal]:
+        """Make the warp slots add up: each warp once, then the free slots, then the idle SMs'."""
+        by_label = {signal.label: signal for signal in signals}
+        used = [signal for signal in signals if signal.label not in (WARPS, FREE, IDLE)]
+        if "Compute" in by_label:
+            used = [signal for signal in used if not signal.label.startswith("Compute,")]
+        used = used or [signal for signal in signals if signal.label == WARPS]
+        if not used:
+            return signals
+        taken = np.sum([_on_clock(signal, used[0]) for signal in used], axis=0)
+
+        def rest(label: str, value: Floats, counter: str) -> Signal:
+            metric = str(parse(used[0].metric)._replace(prefix="", counter=counter))
+            clipped = np.clip(value, 0, None)
+            return replace(used[0], label=label, metric=metric, value=clipped, estimated=True)
+
+        free = by_label.get(FREE)
+        active = next(w for row in ROWS for w in row.signals if w.label == SM_ACTIVE)
+        if free is None and (sms := find_signal(self._passes, *active)):
+            free = rest(FREE, _on_clock(sms, used[0]) - taken, "tpc__warps_inactive_sm_active")
+        if free is None:
+            return used
+        idle = 100 - taken - _on_clock(free, used[0])
+        return [*used, free, by_label.get(IDLE) or rest(IDLE, idle, "tpc__warps_inactive_sm_idle")]
+
+    def _single(self, name: str) -> Track:
+        signal = find_signal(self._passes, name, [name])
+        if signal is None:
+            raise MissingMetric(
+                f"{self.row['source'].item()} has no samples of {name!r}. Some that it has: "
+                f"{', '.join(self.available[:5])}."
+            )
+        return Track(name, signal.metric, False, (replace(signal, label=parse(name).counter),))
+
+    def figures(self, span: tuple[float, float] | None = None) -> xr.Dataset:
+        """Return each signal's `mean`, `least` and `most` over a span, or over the row's own time."""
+        begin, end = span or self.own
+        pairs = [(track, signal) for track in self.tracks for signal in track.signals]
+        found = np.array([_over(_between(signal, begin, end), begin, end) for _, signal in pairs])
+        mean, least, most, covered, samples = found.T
+        estimated = np.array([s.estimated or not parse(s.metric).rollup for _, s in pairs])
+        rough = estimated | (samples < _FEW_SAMPLES)
+        described = {
+            "signal": objects(f"{track.key}/{signal.label}" for track, signal in pairs),
+            "track": objects(track.title for track, _ in pairs),
+            "label": objects(signal.label for _, signal in pairs),
+            "metric": objects(signal.metric for _, signal in pairs),
+            "metric_unit": objects(signal.unit for _, signal in pairs),
+            "replay_pass": np.array([signal.replay_pass for _, signal in pairs]),
+            "quality": objects(QUALITIES[int(flag)] for flag in rough),
+            "coverage": np.minimum(np.round(covered / (end - begin), 6), 1),
+            "samples": samples,
+        }
+        row = {n: c[0] for n, c in row_coords(self.row.expand_dims("kernel")).items()}
+        return xr.Dataset(
+            {"mean": ("signal", mean), "least": ("signal", least), "most": ("signal", most)},
+            {**row, **{name: ("signal", cells) for name, cells in described.items()}},
+            {"begin": begin, "end": end},
+        )
+
+
+def _over(signal: Signal, begin: float, end: float) -> list[float]:
+    stretch = np.array([begin], np.float64), np.array([end], np.float64)
+    mean, covered = signal.mean(*stretch)
+    least, most = signal.extremes(*stretch)
+    return [mean[0], least[0], most[0], covered[0], len(signal.value) * (covered[0] > 0)]
+
+
+def _labelled(signal: Signal) -> Signal:
+    """A throughput in a Triage namespace leaves parts out, and must not pass for the whole."""
+    subset = is_throughput(signal.metric) and bool(parse(signal.metric).namespace)
+    return replace(signal, label=f"{signal.label} (subset)") if subset else signal
