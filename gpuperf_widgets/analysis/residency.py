@@ -212,7 +212,11 @@ class Residency:
                     np.stack([column.value for column in slots.held.values()], -1),
                     percent,
                 ),
-                "launch_stalls": ((*by_queue, "reason"), np.moveaxis(stalls, -1, 0), percent),
+                "launch_stalls": (
+                    (*by_queue, "reason"),
+                    np.moveaxis(np.array(stalls), -1, 0),
+                    percent,
+                ),
                 "queue_limiter": (by_queue, np.stack([v.resource for v in verdicts], -1)),
                 "queue_basis": (by_queue, np.stack([v.basis for v in verdicts], -1)),
             },

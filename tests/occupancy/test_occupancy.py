@@ -82,7 +82,7 @@ def test_an_unknown_resource_gives_no_theoretical_figure():
 
 
 def test_nothing_to_work_on_says_what_to_collect():
-    with pytest.raises(gw.MissingMetric, match="test.ncu-rep has no occupancy.*ncu "):
+    with pytest.raises(gw.MissingMetric, match=r"test\.ncu-rep has no occupancy.*ncu "):
         gw.occupancy(profile({"gpu__time_duration.sum": 5}, block="(256, 1, 1)", cc="8.6"))
 
 

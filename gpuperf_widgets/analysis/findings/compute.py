@@ -221,6 +221,8 @@ def _divergence(facts: Facts) -> Finding:
 
 def _issue(facts: Facts, fp32: Mask, divergence: Finding) -> Finding:
     pipe = _pipe(facts, *_ISSUE)
+    slots = facts.residency.slots
+    drawing = slots.share("3d") > slots.share("compute") if facts.residency.traced else facts.never
     assert divergence.share is not None
     return Finding(
         "issue_bound",
@@ -228,8 +230,12 @@ def _issue(facts: Facts, fp32: Mask, divergence: Finding) -> Finding:
         pipe.bound(facts) & ~fp32,
         remainder(pipe.share, np.where(divergence.rows, divergence.share, 0)),
         lambda i: f"Instruction issue is {pipe.words(i)}, with schedulers busy for {pipe.say(i)}.",
-        "Execute fewer instructions: widen loads and stores, hoist index arithmetic and bounds "
-        "checks out of loops, unroll, and give each thread more elements.",
+        lambda i: (
+            "Shorten the shaders that run most, or shade fewer pixels and vertices."
+            if drawing[i]
+            else "Execute fewer instructions: widen loads and stores, hoist index arithmetic and "
+            "bounds checks out of loops, unroll, and give each thread more elements."
+        ),
         pipe[::-1],
     )
 

@@ -69,14 +69,16 @@ class Facts:
 
     def metric(self, name: str) -> Figure:
         """A metric by any name that `metric` takes."""
-        full = self.table.full_name(name)
-        unit = self.table.unit(full)
-        return Figure(full, self.table[name], unit if unit in ("%", "ns", "byte", "hz") else "")
+        return self._cited(self.table.full_name(name), self.table[name])
+
+    def _cited(self, name: str, column: Column) -> Figure:
+        """Cite a metric under the name that it was recorded by, where there is just one."""
+        unit = "%" if self.table.unit(name) == "%" else ""
+        return Figure(column.how if column.how in self.table.index else name, column, unit)
 
     def counted(self, name: str) -> Figure:
         """The same, but never from samples, which would have to be decoded."""
-        unit = self.table.unit(name)
-        return Figure(name, self.table.resolve(name), unit if unit in ("%", "byte") else "")
+        return self._cited(name, self.table.resolve(name))
 
     def percent(self, *counters: str, basis: str = "elapsed") -> Figure:
         """The first of these counters that is known, as a percentage of its peak."""
@@ -85,7 +87,7 @@ class Facts:
             for counter in counters:
                 if not self.table.complete(found.column):
                     name = pct(counter, basis)
-                    found = found.or_else(Figure(name, self.table.resolve(name, twins)))
+                    found = found.or_else(self._cited(name, self.table.resolve(name, twins)))
         return found
 
     @cached_property
@@ -102,9 +104,14 @@ class Facts:
 
     @cached_property
     def is_launch(self) -> Mask:
-        """Rows that are one kernel, or several launches of one shape."""
-        same = np.isfinite(self.launch.grid) & (self.coordinate("kernel_name") != MIXED)
-        found: Mask = (self.coordinate("kind") == "kernel") | same
+        """Rows that are one kernel, or several launches of one grid size."""
+        found: Mask = (self.coordinate("kind") == "kernel") | np.isfinite(self.launch.grid)
+        return found
+
+    @cached_property
+    def is_assortment(self) -> Mask:
+        """Groups of launches that differ in their grids."""
+        found: Mask = (self.coordinate("grid") == MIXED) & ~self.is_launch
         return found
 
     @cached_property
@@ -192,7 +199,7 @@ class Facts:
 
     @cached_property
     def top_label(self) -> Texts:
-        """What the busiest unit is, or its busiest part."""
+        """The busiest unit, or in the SM its busiest part."""
         label = np.full(self.size, "", object)
         for unit, figure in self.units.items():
             label[figure.value == self.top.value] = unit
@@ -200,7 +207,8 @@ class Facts:
             return label
         data = self.sol.variables
         same = data["limiter_throughput"].values >= self.top.value - ROUNDING
-        return np.where(same, data["limiter_label"].values, label)
+        unit = data["limiter_unit"].values
+        return np.where(same, np.where(unit == "SM", data["limiter_label"].values, unit), label)
 
     @cached_property
     def nothing_busy(self) -> Mask:
@@ -243,7 +251,7 @@ class Facts:
 
     @cached_property
     def worst_stall(self) -> tuple[Figure, Texts]:
-        """The largest stall and its reason: empty where one that was not collected may be larger."""
+        """The largest stall and its reason: empty where an uncollected one may be larger."""
         if self._stalls is None:
             return self.nothing, np.full(self.size, "", object)
         data = self._stalls.variables

@@ -28,12 +28,16 @@ FEW_WAVES = 5.0
 THIN = 0.5
 #: Idle SMs are called an imbalance from this fraction of the time.
 UNEVEN = 0.1
+#: In a group of different grids, idle SMs are worth a finding from this fraction of the time.
+MOSTLY_IDLE = 0.25
+#: A traced launch spans enough samples from this duration, in ns: 20 at the default 10 kHz.
+MANY_SAMPLES = 2e6
 
 
 def overhead(facts: Facts) -> Floats:
     """The share of a short launch's time that any launch would take; else NaN."""
     each = ratio(facts.duration.value, facts.launches)
-    kernels = facts.is_launch | (facts.coordinate("kind") == "group")
+    kernels = facts.is_launch | facts.is_assortment
     return np.where(kernels & (each < SHORT), np.minimum(ratio(FIXED_COST, each), 1), np.nan)
 
 
@@ -109,6 +113,9 @@ def _idle(facts: Facts) -> tuple[Floats, Figure]:
     )
     rough = 1 - facts.sm_active.value / 100 - ramp * facts.launches
     measured = ratio(slowest.value - mean, np.fmax(elapsed, slowest.value))
+    if facts.residency.traced:
+        # The samples at a launch's two ends also cover the time around it.
+        rough = np.where(facts.duration.value / facts.launches < MANY_SAMPLES, np.nan, rough)
     return np.where(np.isnan(measured), rough, measured), slowest
 
 
@@ -121,8 +128,8 @@ def _tail(facts: Facts, idle: Floats, rows: Mask) -> Finding:
     def summary(row: int) -> str:
         text = f"The grid is {waves.value[row]:.2f} waves ({each[row]:.3g} blocks per SM)"
         if np.isnan(idle[row]):
-            return f"{text}, which leaves SMs idle for an estimated {100 * share[row]:.0f} % of the time."
-        return f"{text}, so some SMs finish early: they are active for {active[row]} of the time."
+            return f"{text}, so SMs are idle for an estimated {100 * share[row]:.0f} % of the time."
+        return f"{text}, so SMs are active for only {active[row]} of the time."
 
     return Finding(
         "tail_effect",
@@ -132,7 +139,7 @@ def _tail(facts: Facts, idle: Floats, rows: Mask) -> Finding:
         summary,
         "Make the grid a whole number of waves, or many waves of smaller blocks. Or let another "
         "stream's kernel fill the tail.",
-        [waves, grid, sms, active],
+        [waves, grid, sms, active.where(np.isfinite(idle))],
         np.isnan(idle),
     )
 
@@ -144,12 +151,23 @@ def _imbalance(facts: Facts, idle: Floats, slowest: Figure, rows: Mask) -> Findi
         _TOPIC,
         rows & (idle >= UNEVEN),
         idle,
-        lambda i: (
-            f"Some SMs finish long before others: they are active for {active[i]} of the time."
-        ),
+        lambda i: f"Some SMs finish early: they are active for {active[i]} of the time.",
         "Blocks differ in running time. Split the long ones, start them first, or hand out the "
         "work from a queue.",
         [active, mean, slowest, _shape(facts)[2]],
+    )
+
+
+def _idle_sms(facts: Facts, idle: Floats) -> Finding:
+    active = facts.sm_active
+    return Finding(
+        "idle_sms",
+        _TOPIC,
+        facts.is_assortment & (idle >= MOSTLY_IDLE),
+        idle,
+        lambda i: f"During its launches, SMs are active for only {active[i]} of the time.",
+        "Some of them have small grids or long tails: diagnose the launches themselves.",
+        [active],
     )
 
 
@@ -162,5 +180,6 @@ def rules(facts: Facts) -> Iterator[Finding]:
     tail = everywhere & (waves < FEW_WAVES) & partial
     yield _short(facts)
     yield _small_grid(facts)
+    yield _idle_sms(facts, idle)
     yield _tail(facts, idle, tail)
     yield _imbalance(facts, idle, slowest, everywhere & ~tail)

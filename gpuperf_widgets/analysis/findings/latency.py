@@ -12,7 +12,7 @@ from gpuperf_widgets.analysis.findings.grid import overhead
 from gpuperf_widgets.analysis.residency import LIMITS, RESOURCE_LABELS, THEORETICAL
 from gpuperf_widgets.analysis.thresholds import IDLE, LIMIT
 from gpuperf_widgets.metrics.column import Column
-from gpuperf_widgets.schema import Floats, Mask, objects
+from gpuperf_widgets.schema import MIXED, Floats, Mask, objects
 
 #: Occupancy is low up to this, in %.
 LOW = 50.0
@@ -101,8 +101,9 @@ def _waiting(facts: Facts) -> Floats:
 def _unlike(facts: Facts) -> Mask:
     """Groups whose units may look idle only because different kernels fill different ones."""
     own = sum(facts.of_unit("time_weighted", unit, np.nan) for unit in ("SM", "Memory"))
-    found: Mask = (facts.coordinate("kind") == "group") & ~facts.is_launch & ~(own < LIMIT)
-    return found & (facts.launches > 1)
+    differ = (facts.coordinate("kernel_name") == MIXED) | facts.is_assortment
+    found: Mask = differ & ~(own < LIMIT)
+    return found
 
 
 def _latency(facts: Facts, rows: Mask) -> Finding:
@@ -110,7 +111,7 @@ def _latency(facts: Facts, rows: Mask) -> Finding:
     named, top = stall.value >= DOMINANT, facts.top
 
     def summary(row: int) -> str:
-        text = f"Latency is the limit: no unit is above {top[row]} ({facts.top_label[row]})"
+        text = f"Latency is the limit: nothing is busier than {facts.top_label[row]}, at {top[row]}"
         if named[row] and reason[row] in _WAITS:
             return f"{text}, and warps spend {stall[row]} of their time {_say(reason[row])}."
         return f"{text}."

@@ -19,7 +19,6 @@ TRANSFER = 10.0
 
 _ENGINE = "gr__cycles_active"
 _PCIE = ("pcie__read_bytes", "pcie__write_bytes")
-_COPY_ENGINES = tuple(f"gpu__engine_cycles_active_any_{kind}ce" for kind in ("sync", "async"))
 
 #: Units that only traces record: a code, and advice.
 _OTHER_UNITS = {
@@ -127,8 +126,7 @@ def _idle_in_transfer(handle: Handle) -> float:
 def _waits_for_copy(facts: Facts, engine: Figure, rows: Mask) -> Finding:
     bus, handles = facts.unit("PCIe"), facts.coordinate("handle")
     # Averages prove an overlap only where the two shares add up to more than the whole.
-    copying = np.fmax.reduce([bus.value, *(facts.percent(c).value for c in _COPY_ENGINES)])
-    both = Column.of(np.maximum(copying - engine.value, 0)).marked(LOWER_BOUND)
+    both = Column.of(np.maximum(bus.value - engine.value, 0)).marked(LOWER_BOUND)
     sampled = np.full(facts.size, np.nan)
     for row in np.flatnonzero(rows & (bus.value > 0)):
         if isinstance(handles[row], Handle):
@@ -160,7 +158,11 @@ def _engine(facts: Facts) -> Iterator[Finding]:
         "timeline",
         spans & (engine.value < SATURATED),
         1 - engine.value / 100 - np.where(copy.rows, copy.share, 0),
-        lambda i: f"The GPU has work for only {engine[i]} of the time.",
+        lambda i: (
+            f"The GPU has work for only {engine[i]} of the time."
+            if engine.value[i] > 0
+            else "The GPU has no work at all."
+        ),
         "Look at the host: start-up, synchronisation, or launches that are too small to keep "
         "ahead. Faster kernels will not shorten the gaps.",
         [engine],

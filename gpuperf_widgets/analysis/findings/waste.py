@@ -1,0 +1,200 @@
+"""Rules about memory traffic that need not be there."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuperf_widgets.analysis.findings.facts import Facts
+from gpuperf_widgets.analysis.findings.finding import (
+    NEGLIGIBLE,
+    Figure,
+    Finding,
+)
+from gpuperf_widgets.analysis.labels import quantity
+from gpuperf_widgets.analysis.thresholds import LIMIT
+from gpuperf_widgets.metrics.column import Column, ratio, total
+from gpuperf_widgets.metrics.totals import SECTOR_BYTES
+from gpuperf_widgets.schema import Floats, Mask
+
+#: Sectors or wavefronts are worth a finding when this fraction of them is in excess.
+EXCESS = 0.1
+#: The hardware's conflict counter also counts arbitration, so it needs a larger fraction.
+COUNTED_CONFLICTS = 0.25
+#: A warp's widest loads, 16 bytes a thread, need this many sectors. Blackwell's need twice that.
+FULL_REQUEST = 16
+_WIDER_LOADS = ("10.0", "10.3", "11.0", "12.0", "12.1")
+#: Local memory is worth a finding from this fraction of L1's sectors.
+LOCAL = 0.2
+
+SECTORS_PER_WAVEFRONT = 4
+_SECTORS = "l1tex__t_sectors_pipe_lsu_mem_{}_op_{}.sum"
+_PER_REQUEST = "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_{}.ratio"
+
+#: The share of the time that each level of memory spends on one needless kind of traffic.
+Waste = dict[str, Floats]
+
+
+def _shares(
+    facts: Facts, in_l1: Floats, needed: Floats, most: Floats, in_l2: Floats | float
+) -> Waste:
+    """A cache absorbs some waste: the next level has only what exceeds the `needed` sectors.
+
+    `most` is the wasted fraction at the source, and `in_l2` stands in where L2 has no count.
+    """
+
+    def reaching(sectors: Floats, unknown: Floats | float) -> Floats:
+        beyond = np.clip(1 - ratio(needed, sectors), 0, np.nan_to_num(most))
+        return np.where(np.isnan(beyond), unknown, beyond)
+
+    l2 = facts.counted("lts__t_sectors_srcunit_tex.sum").value
+    dram = facts.counted("dram__bytes.sum").value / SECTOR_BYTES
+    fractions = {"L1TEX": in_l1, "L2": reaching(l2, in_l2), "DRAM": reaching(dram, 0)}
+    return {unit: facts.unit(unit).value / 100 * part for unit, part in fractions.items()}
+
+
+def _excess(actual: Figure, ideal: Figure) -> Floats:
+    return 1 - ratio(ideal.value, actual.value)
+
+
+def _sectors(facts: Facts, space: str) -> Figure:
+    names = [_SECTORS.format(space, op) for op in ("ld", "st")]
+    return Figure(" + ".join(names), total(map(facts.table.resolve, names)), "")
+
+
+def _part_of_l1(facts: Facts, space: str) -> Floats:
+    """The fraction of L1TEX's traffic that goes to global or to local memory."""
+    shared = facts.counted("l1tex__data_pipe_lsu_wavefronts_mem_shared.sum").value
+    others = _sectors(facts, "local" if space == "global" else "global").value
+    own = _sectors(facts, space).value
+    return ratio(own, own + others + SECTORS_PER_WAVEFRONT * np.nan_to_num(shared))
+
+
+def _could_matter(facts: Facts, excess: Floats, share: Floats) -> Mask:
+    """With no throughput recorded, at least the SMs must have had work."""
+    found: Mask = np.isfinite(share) | ~(facts.working * excess < NEGLIGIBLE)
+    return found
+
+
+def _bank_conflicts(facts: Facts) -> Finding:
+    actual, ideal = (facts.counted(f"memory_l1_wavefronts_shared{x}") for x in ("", "_ideal"))
+    counted = ~(actual.known & ideal.known)
+    conflicts, wavefronts = (
+        facts.counted(f"l1tex__data_{what}_mem_shared.sum").where(counted)
+        for what in ("bank_conflicts_pipe_lsu", "pipe_lsu_wavefronts")
+    )
+    excess = np.where(counted, ratio(conflicts.value, wavefronts.value), _excess(actual, ideal))
+    stage = facts.percent("l1tex__data_pipe_lsu_wavefronts_mem_shared")
+    # The data stage serves at most one wavefront a cycle.
+    cycles = facts.table.cycles.of("sm", "elapsed").value * facts.launch.sm_count
+    busy = np.where(stage.known, stage.value / 100, ratio(actual.or_else(wavefronts).value, cycles))
+
+    def summary(row: int) -> str:
+        if counted[row]:
+            return (
+                "Shared memory probably has bank conflicts: the hardware counted "
+                f"{conflicts[row]} in {wavefronts[row]} wavefronts."
+            )
+        more, times = actual.value[row] - ideal.value[row], 1 / max(1 - excess[row], 1e-9)
+        return (
+            f"Bank conflicts cost {quantity(more)} excess wavefronts in shared memory, "
+            f"which takes {times:.3g} times the ideal number."
+        )
+
+    return Finding(
+        "bank_conflicts",
+        "l1tex_paths",
+        (excess >= np.where(counted, COUNTED_CONFLICTS, EXCESS))
+        & _could_matter(facts, excess, busy),
+        busy * np.minimum(excess, 1),
+        summary,
+        "Put the threads of a warp on different banks: pad each row of a tile by one element "
+        "(tile[32][33]), or swizzle its index.",
+        [actual, ideal, conflicts, wavefronts, stage],
+        counted,
+    )
+
+
+def _per_request(facts: Facts) -> tuple[Figure, Floats]:
+    """The worse of loads and stores, and the least fraction of all their sectors in excess."""
+    most = np.where(np.isin(facts.coordinate("cc"), _WIDER_LOADS), 2, 1) * FULL_REQUEST
+    worst, wasted, weights = facts.nothing, np.zeros(facts.size), np.zeros(facts.size)
+    for op in ("ld", "st"):
+        figure, sectors = facts.counted(_PER_REQUEST.format(op)), _SECTORS.format("global", op)
+        weight = np.nan_to_num(facts.counted(sectors).value, nan=1.0) * figure.known
+        wasted += weight * np.nan_to_num(np.maximum(1 - ratio(most, figure.value), 0))
+        weights += weight
+        worst = worst.overlaid(figure, figure.known & ~(figure.value <= worst.value))
+    return replace(worst, unit=""), ratio(wasted, weights)
+
+
+def _uncoalesced(facts: Facts) -> tuple[Finding, Waste]:
+    name = "memory_l2_theoretical_sectors_global"
+    actual, ideal = facts.counted(name), facts.counted(f"{name}_ideal")
+    guessed = ~(actual.known & ideal.known)
+    excess, per_request = _excess(actual, ideal), facts.nothing
+    if guessed.any():
+        per_request, least = _per_request(facts)
+        excess = np.where(guessed, least, excess)
+
+    needed = ideal.value + np.nan_to_num(_sectors(facts, "local").value)
+    in_l1 = excess * np.nan_to_num(_part_of_l1(facts, "global"), nan=1.0)
+    shares = _shares(facts, in_l1, needed, excess, excess)
+    share = np.fmax.reduce(list(shares.values()))
+    share = np.where(np.isnan(share), facts.unit("Memory").value / 100 * excess, share)
+
+    def summary(row: int) -> str:
+        if guessed[row]:
+            return (
+                f"Global accesses are not coalesced: a request touches {per_request[row]} sectors, "
+                "more than even the widest access needs."
+            )
+        return (
+            f"Global accesses are not coalesced: {100 * excess[row]:.0f} % of the sectors that "
+            "they touch are in excess."
+        )
+
+    def advice(row: int) -> str:
+        text = (
+            "Let neighbouring threads touch neighbouring addresses: use a structure of arrays, "
+            "make threadIdx.x the fastest index, or stage the data through shared memory."
+        )
+        if facts.memory_busy[row] < LIMIT:
+            return f"{text} It matters only as far as memory is busy, and no cache is at a limit."
+        return text
+
+    evidence = [actual, ideal, per_request.where(guessed), facts.unit("L1TEX"), facts.unit("L2")]
+    rows = (excess >= EXCESS) & _could_matter(facts, excess, share)
+    found = Finding("uncoalesced", "l1tex_paths", rows, share, summary, advice, evidence)
+    return found, {unit: np.where(rows, part, 0) for unit, part in shares.items()}
+
+
+def _local_memory(facts: Facts) -> tuple[Finding, Waste]:
+    local, other = _sectors(facts, "local"), _sectors(facts, "global")
+    part = ratio(local.value, local.value + other.value)
+    registers = Figure("launch__registers_per_thread", Column.of(facts.launch.registers), "")
+    shares = _shares(facts, _part_of_l1(facts, "local"), other.value, part, 0)
+    share = np.fmax.reduce(list(shares.values()))
+    rows = (part >= LOCAL) & _could_matter(facts, part, share)
+    found = Finding(
+        "local_memory",
+        "l1tex_paths",
+        rows,
+        share,
+        lambda i: f"Local memory takes {100 * part[i]:.0f} % of the sectors loaded and stored.",
+        "These are register spills, arrays indexed at run time, or a debug build (-G). Check "
+        "with -Xptxas -v; allow more registers, or unroll so that indices are constants.",
+        [local, other, registers],
+    )
+    return found, {unit: np.where(rows, part, 0) for unit, part in shares.items()}
+
+
+def causes(facts: Facts) -> tuple[list[Finding], Waste]:
+    """Return the findings, and the share of the time that they explain at each level."""
+    conflicts = _bank_conflicts(facts)
+    (uncoalesced, scattered), (local, spilt) = _uncoalesced(facts), _local_memory(facts)
+    assert conflicts.share is not None
+    waste = {unit: np.nansum([scattered[unit], spilt[unit]], axis=0) for unit in spilt}
+    waste["L1TEX"] += np.where(conflicts.rows, np.nan_to_num(conflicts.share), 0)
+    return [conflicts, uncoalesced, local], waste
