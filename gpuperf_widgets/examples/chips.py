@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gpuperf_widgets.analysis import capacity
 from gpuperf_widgets.metrics.cycles import PARTITIONS_PER_SM
-from gpuperf_widgets.metrics.totals import PEAKS
+from gpuperf_widgets.metrics.families import BY_CC
+from gpuperf_widgets.metrics.totals import PEAKS, SECTOR_BYTES
 
-WARP = 32
-REGISTERS = 65536
-#: What the driver keeps of each block's shared memory, from Ampere on.
-RESERVED_SHARED = 1024
+WARP = capacity.WARP_SIZE
 
 # Per instance and cycle. A counter that is not listed has no peak.
 _PEAKS = {
@@ -26,7 +25,6 @@ _PEAKS = {
     "sm__inst_executed_pipe_tex": 0.5,
     "smsp__inst_executed_pipe_fma": 1,
     "smsp__inst_executed_pipe_fmaheavy": 0.5,
-    "sm__sass_thread_inst_executed_op_ffma_pred_on": 128,
     "l1tex__lsuin_requests": 0.5,
     "l1tex__texin_sm2tex_req_cycles_active": 1,
     "l1tex__t_sectors": 16,
@@ -53,7 +51,7 @@ class Chip:
     """A GPU model. Clocks are in GHz, and rates are per instance and cycle."""
 
     name: str
-    cc: tuple[int, int]
+    cc: str
     sms: int
     gpcs: int
     l2_slices: int
@@ -61,18 +59,19 @@ class Chip:
     sm_clock: float
     l2_clock: float
     dram_clock: float
-    max_warps: int
-    max_blocks: int
     carve_outs_kib: tuple[int, ...]
     l2_bytes: int
     l2_sectors: int
     dram_bytes: int
-    fp64_fma: int
     tensor_ops: int
     tensor_counter: str
     has_tc: bool = False
     #: Where this chip spells part of a counter's name differently.
     spellings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def sm(self) -> capacity.Architecture:
+        return capacity.ARCHITECTURES[self.cc]
 
     def instances(self, unit: str) -> int:
         """How many of a unit there are."""
@@ -96,41 +95,43 @@ class Chip:
     @property
     def peaks(self) -> dict[str, float]:
         """Each counter's peak, under its usual name."""
+        fp64, fp32, _ = BY_CC[self.cc].fma
         return {
             **_PEAKS,
-            "sm__warps_active": self.max_warps,
-            "smsp__warps_active": self.max_warps / PARTITIONS_PER_SM,
-            "sm__sass_thread_inst_executed_op_dfma_pred_on": self.fp64_fma,
+            "sm__warps_active": self.sm.warps,
+            "smsp__warps_active": self.sm.warps / PARTITIONS_PER_SM,
+            "sm__sass_thread_inst_executed_op_dfma_pred_on": fp64,
+            "sm__sass_thread_inst_executed_op_ffma_pred_on": fp32,
             "sm__pipe_tc_cycles_active": 1,
             self.tensor_counter: self.tensor_ops,
             "lts__t_sectors": self.l2_sectors,
-            "lts__t_bytes": self.l2_sectors * 32,
+            "lts__t_bytes": self.l2_sectors * SECTOR_BYTES,
             **{f"dram__bytes{op}": self.dram_bytes for op in ("", "_read", "_write")},
         }
 
     @property
     def attributes(self) -> dict[str, float]:
         """The `device__attribute_*` metrics."""
-        shared = max(self.carve_outs_kib) * 1024
+        shared, (major, minor) = self.sm.shared, BY_CC[self.cc].version
         attributes = {
-            "compute_capability_major": self.cc[0],
-            "compute_capability_minor": self.cc[1],
+            "compute_capability_major": major,
+            "compute_capability_minor": minor,
             "multiprocessor_count": self.sms,
             "num_schedulers_per_multiprocessor": PARTITIONS_PER_SM,
             "warp_size": WARP,
             "max_ipc_per_multiprocessor": PARTITIONS_PER_SM,
-            "max_warps_per_multiprocessor": self.max_warps,
-            "max_warps_per_scheduler": self.max_warps // PARTITIONS_PER_SM,
-            "max_threads_per_multiprocessor": self.max_warps * WARP,
-            "max_threads_per_block": 1024,
-            "max_blocks_per_multiprocessor": self.max_blocks,
-            "max_registers_per_multiprocessor": REGISTERS,
-            "max_registers_per_block": REGISTERS,
-            "max_registers_per_thread": 255,
+            "max_warps_per_multiprocessor": self.sm.warps,
+            "max_warps_per_scheduler": self.sm.warps // PARTITIONS_PER_SM,
+            "max_threads_per_multiprocessor": self.sm.warps * WARP,
+            "max_threads_per_block": capacity.MAX_BLOCK_SIZE,
+            "max_blocks_per_multiprocessor": self.sm.blocks,
+            "max_registers_per_multiprocessor": capacity.REGISTERS_PER_SM,
+            "max_registers_per_block": capacity.REGISTERS_PER_SM,
+            "max_registers_per_thread": capacity.MAX_REGISTERS,
             "max_shared_memory_per_multiprocessor": shared,
             "max_shared_memory_per_block": 48 * 1024,
-            "max_shared_memory_per_block_optin": shared - RESERVED_SHARED,
-            "reserved_shared_memory_per_block": RESERVED_SHARED,
+            "max_shared_memory_per_block_optin": shared - self.sm.reserved,
+            "reserved_shared_memory_per_block": self.sm.reserved,
             "l2_cache_size": self.l2_bytes,
         }
         return {f"device__attribute_{name}": value for name, value in attributes.items()}
@@ -138,7 +139,7 @@ class Chip:
 
 AMPERE = Chip(
     "NVIDIA RTX A4000 (simulated)",
-    cc=(8, 6),
+    cc="8.6",
     sms=48,
     gpcs=6,
     l2_slices=32,
@@ -146,20 +147,17 @@ AMPERE = Chip(
     sm_clock=1.41,
     l2_clock=1.33,
     dram_clock=7.0,
-    max_warps=48,
-    max_blocks=16,
     carve_outs_kib=(8, 16, 32, 64, 100),
     l2_bytes=4 << 20,
     l2_sectors=1,
     dram_bytes=8,
-    fp64_fma=2,
     tensor_ops=1024,
     tensor_counter="sm__ops_path_tensor_src_fp16_dst_fp32_sparsity_off",
 )
 
 BLACKWELL = Chip(
     "NVIDIA B200 (simulated)",
-    cc=(10, 0),
+    cc="10.0",
     sms=148,
     gpcs=8,
     l2_slices=184,
@@ -167,15 +165,12 @@ BLACKWELL = Chip(
     sm_clock=1.14,
     l2_clock=1.15,
     dram_clock=3.99,
-    max_warps=64,
-    max_blocks=32,
     carve_outs_kib=(8, 16, 32, 64, 100, 132, 164, 196, 228),
     l2_bytes=132_644_864,
     l2_sectors=2,
     dram_bytes=32,
-    fp64_fma=64,
     tensor_ops=8192,
     tensor_counter="sm__ops_path_tensor_src_bf16_dst_fp32",
     has_tc=True,
-    spellings={"wavefronts_mem_lg": "wavefronts_mem_lgds", "active_mem_lg": "active_mem_lgds"},
+    spellings={"_mem_lg": "_mem_lgds", "dramc__": "dram__"},
 )

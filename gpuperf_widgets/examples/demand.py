@@ -10,6 +10,8 @@ from gpuperf_widgets.metrics.totals import SECTOR_BYTES
 LINE_BYTES = 128
 _SECTORS_PER_LINE = LINE_BYTES // SECTOR_BYTES
 _QUADS = WARP // 4
+#: The share of FP32 work that goes to the heavy one of the two FMA pipes.
+_HEAVY = 0.56
 
 _GLOBAL = "l1tex__t_sectors_pipe_lsu_mem_global_op"
 _TEXTURE = "l1tex__t_sectors_pipe_tex_mem_texture"
@@ -67,16 +69,16 @@ def _sm(launch: Launch, chip: Chip) -> dict[str, float]:
         # These pipes are 16 lanes wide, so that a warp's instruction takes two cycles.
         "sm__pipe_alu_cycles_active": 2 * launch.alu,
         "sm__pipe_fma_cycles_active": 2 * fp32,
-        "sm__pipe_fmaheavy_cycles_active": 2 * 0.47 * fp32,
+        "sm__pipe_fmaheavy_cycles_active": 2 * _HEAVY * fp32,
         "sm__pipe_fp64_cycles_active": 0,
         "sm__pipe_tensor_cycles_active": tensor_cycles * PARTITIONS_PER_SM,
         **({"sm__pipe_tc_cycles_active": tensor_cycles * launch.tc} if chip.has_tc else {}),
         "sm__inst_executed_pipe_alu": launch.alu,
         "sm__inst_executed_pipe_xu": launch.xu,
         "sm__inst_executed_pipe_lsu": _lsu_instructions(launch),
-        "sm__inst_executed_pipe_tex": launch.texture.count + launch.surface_stores,
+        "sm__inst_executed_pipe_tex": launch.texture.fetches + launch.surface_stores,
         "smsp__inst_executed_pipe_fma": fp32,
-        "smsp__inst_executed_pipe_fmaheavy": 0.47 * fp32,
+        "smsp__inst_executed_pipe_fmaheavy": _HEAVY * fp32,
         chip.tensor_counter: ops,
         "sm__sass_thread_inst_executed_op_ffma_pred_on": launch.ffma * WARP,
         "sm__sass_thread_inst_executed_op_dfma_pred_on": 0,
@@ -94,7 +96,7 @@ def _memory(launch: Launch, chip: Chip) -> dict[str, float]:
     memory, shared, texture = launch.memory, launch.shared, launch.texture
     loaded = memory.loads * _sectors(memory) * memory.waste
     stored = memory.stores * _sectors(memory)
-    quads, surface_quads = texture.count * _QUADS, launch.surface_stores * _QUADS
+    quads, surface_quads = texture.fetches * _QUADS, launch.surface_stores * _QUADS
     sampled, painted = quads * texture.data, launch.surface_stores * _SECTORS_PER_LINE
     missed, written = (loaded + sampled) * (1 - launch.l1_hits), stored + painted
     fetched = missed * (1 - launch.l2_hits)
@@ -160,7 +162,8 @@ def busy_cycles(launch: Launch, chip: Chip) -> dict[str, float]:
 
 def source_totals(launch: Launch) -> dict[str, float]:
     """Return what Nsight Compute totals over the instructions: ideal and actual accesses."""
-    warps, totals = launch.blocks * launch.warps, {}
+    warps = launch.blocks * launch.warps
+    totals: dict[str, float] = {}
     for name, space, each in (
         ("memory_l1_wavefronts_shared", launch.shared, _wavefronts(launch.shared)),
         ("memory_l2_theoretical_sectors_global", launch.memory, _sectors(launch.memory)),

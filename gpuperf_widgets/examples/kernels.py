@@ -1,5 +1,6 @@
 """Kinds of kernel, from their sizes to the instructions that they run."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gpuperf_widgets.examples.chips import WARP
@@ -21,7 +22,7 @@ class Product(NamedTuple):
 
 
 def _tiled(size: Product, tile: tuple[int, int], warps: int, element: int) -> dict[str, Any]:
-    """What any tiled product has: each tile reads its rows and columns, and DRAM gives them once."""
+    """What any tiled product has: a tile reads its rows and columns, which DRAM gives once."""
     grid = (size.m // tile[0], size.n // tile[1], size.batch)
     per_instruction = warps * WARP * _VECTOR
     loads = sum(tile) * size.k * element // per_instruction
@@ -40,7 +41,7 @@ def tensor_gemm(nvtx: str, name: str, size: Product, tile: tuple[int, int], **re
     warps = max(tile[0] * tile[1] // (64 * 64), 4)
     tiled, ops = _tiled(size, tile, warps, HALF), 2 * tile[0] * tile[1] * size.k
     mma = ops // (warps * _MMA_OPS)
-    usual = {
+    usual: dict[str, Any] = {
         "registers": 232 if min(tile) > 64 else 154,
         "shared_bytes": 3 * sum(tile) * _K_STEP * HALF,
         "tensor_ops": ops,
@@ -56,15 +57,16 @@ def tensor_gemm(nvtx: str, name: str, size: Product, tile: tuple[int, int], **re
 def tcgen05_gemm(nvtx: str, name: str, size: Product, tile: tuple[int, int], tc: float) -> Launch:
     """A product that Blackwell's tensor controller runs, so that warps issue next to nothing."""
     steps = size.k // _K_STEP
-    return tensor_gemm(
-        nvtx,
-        name,
-        size,
-        tile,
+    alone = tensor_gemm(nvtx, name, size, tile)
+    return replace(
+        alone,
         registers=96,
         shared_bytes=192 * 1024,
         mma=steps // 4,
         alu=6 * steps,
+        # A pair of SMs shares its operands.
+        memory=replace(alone.memory, loads=alone.memory.loads // 2),
+        l2_hits=1 - 2 * (1 - alone.l2_hits),
         shared=Access(16, 16, _VECTOR),
         tc=tc,
     )
@@ -72,12 +74,12 @@ def tcgen05_gemm(nvtx: str, name: str, size: Product, tile: tuple[int, int], tc:
 
 def fp32_gemm(nvtx: str, name: str, size: Product) -> Launch:
     """A single-precision product on the FMA pipe: each thread holds 8 by 8 results."""
-    tiled = _tiled(size, (128, 128), 8, 4)
+    tiled = _tiled(size, (128, 64), 4, 4)
     return Launch(
         nvtx,
         name,
-        registers=118,
-        shared_bytes=16896,
+        registers=122,
+        shared_bytes=12544,
         ffma=64 * size.k,
         alu=size.k,
         # Most of a warp's threads read the same addresses, which are broadcast.
@@ -88,14 +90,19 @@ def fp32_gemm(nvtx: str, name: str, size: Product) -> Launch:
 
 def elementwise(nvtx: str, name: str, elements: int, inputs: int = 1, **rest: Any) -> Launch:
     """A pass over half-precision tensors, eight elements to a thread."""
-    usual = {"registers": 22, "alu": 22, "fadd": 8, "memory": Access(inputs, 1, _VECTOR)}
+    usual: dict[str, Any] = {
+        "registers": 22,
+        "alu": 22,
+        "fadd": 8,
+        "memory": Access(inputs, 1, _VECTOR),
+    }
     return Launch(nvtx, name, (elements // 1024, 1, 1), 128, **(usual | rest))
 
 
 def by_rows(nvtx: str, name: str, rows: int, length: int, **rest: Any) -> Launch:
     """A normalisation: a warp reads a row, reduces it with shuffles and writes it back."""
     each, vectors = length // WARP, length * HALF // (WARP * 8)
-    usual = {
+    usual: dict[str, Any] = {
         "registers": 56,
         "ffma": each,
         "fadd": 2 * each,
@@ -115,7 +122,7 @@ def image_filter(nvtx: str, name: str, fetch: Fetch, l1_hits: float) -> Launch:
         grid=(120, 68, 1),
         threads=256,
         registers=32,
-        ffma=6 * fetch.count,
+        ffma=6 * fetch.fetches,
         alu=24,
         texture=fetch,
         surface_stores=1,

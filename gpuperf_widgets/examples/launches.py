@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from gpuperf_widgets.examples.chips import REGISTERS, RESERVED_SHARED, WARP, Chip
+import numpy as np
+
+from gpuperf_widgets.analysis import capacity
+from gpuperf_widgets.examples.chips import WARP, Chip
 from gpuperf_widgets.metrics.cycles import PARTITIONS_PER_SM
 
 
-class Access(NamedTuple):
+@dataclass(frozen=True)
+class Access:
     """One warp's loads and stores in a memory space."""
 
     loads: int = 0
@@ -22,10 +25,11 @@ class Access(NamedTuple):
         return WARP * self.width
 
 
-class Fetch(NamedTuple):
+@dataclass(frozen=True)
+class Fetch:
     """One warp's texture fetches, and the cycles that a quad of threads takes in each stage."""
 
-    count: int = 0
+    fetches: int = 0
     data: float = 1
     filter: float = 1
     writeback: float = 1
@@ -79,27 +83,35 @@ class Launch:
         """Per warp."""
         arithmetic = self.ffma + self.fadd + self.fmul + self.alu + self.xu + self.mma
         accesses = sum(space.loads + space.stores for space in (self.memory, self.shared))
-        return arithmetic + accesses + self.texture.count + self.surface_stores + self.barriers
+        return arithmetic + accesses + self.texture.fetches + self.surface_stores + self.barriers
 
 
-def _round_up(size: int, step: int) -> int:
-    return -(-size // step) * step
+def _fit(launch: Launch, chip: Chip) -> tuple[dict[str, int], int, int]:
+    """Return the blocks per SM by resource, the carve-out, and a block's share of it."""
+    sizes = np.array(chip.carve_outs_kib, np.float64) * capacity.KIB
+    each = np.ones_like(sizes)
+    cases = capacity.Launch(
+        grid=launch.blocks * each,
+        block_size=launch.threads * each,
+        registers=launch.registers * each,
+        shared=launch.shared_bytes * each,
+        carveout=sizes,
+        barriers=bool(launch.barriers) * each,
+        sm_count=chip.sms * each,
+        sm={field: value * each for field, value in chip.sm._asdict().items()},
+    )
+    limits = {name: n for name, n in cases.block_limits().items() if np.isfinite(n).all()}
+    # The driver leaves L1 as much as it can without costing the kernel a block.
+    best = np.argmax(np.min(list(limits.values()), axis=0))
+    chosen = {
+        name.replace("shared_memory", "shared_mem"): int(n[best]) for name, n in limits.items()
+    }
+    return chosen, int(sizes[best]), int(cases.shared_allocated[best])
 
 
 def launch_metrics(launch: Launch, chip: Chip) -> dict[str, float]:
     """Return the `launch__*` metrics and the theoretical occupancy."""
-    registers = _round_up(launch.registers, 8)
-    shared = _round_up(launch.shared_bytes + RESERVED_SHARED, 128)
-    warps_per_partition = REGISTERS // PARTITIONS_PER_SM // (registers * WARP)
-    limits = {
-        "blocks": chip.max_blocks,
-        "warps": chip.max_warps // launch.warps,
-        "registers": warps_per_partition * PARTITIONS_PER_SM // launch.warps,
-    }
-    # The driver leaves L1 as much as it can without costing the kernel a block.
-    sizes = [kib * 1024 for kib in chip.carve_outs_kib]
-    configured = next((s for s in sizes if s // shared >= min(limits.values())), sizes[-1])
-    limits["shared_mem"] = configured // shared
+    limits, configured, shared = _fit(launch, chip)
     resident = min(limits.values())
     dynamic = launch.shared_bytes if launch.shared_bytes > 32 * 1024 else 0
     attributes = {
@@ -112,11 +124,12 @@ def launch_metrics(launch: Launch, chip: Chip) -> dict[str, float]:
         "grid_size": launch.blocks,
         "thread_count": launch.blocks * launch.threads,
         "registers_per_thread": launch.registers,
-        "registers_per_thread_allocated": registers,
+        "registers_per_thread_allocated": 8 * math.ceil(launch.registers / 8),
+        "barrier_count": int(launch.barriers > 0),
         "shared_mem_config_size": configured,
-        "shared_mem_per_block": launch.shared_bytes + RESERVED_SHARED,
+        "shared_mem_per_block": launch.shared_bytes + chip.sm.reserved,
         "shared_mem_per_block_allocated": shared,
-        "shared_mem_per_block_driver": RESERVED_SHARED,
+        "shared_mem_per_block_driver": chip.sm.reserved,
         "shared_mem_per_block_dynamic": dynamic,
         "shared_mem_per_block_static": launch.shared_bytes - dynamic,
         "sm_count": chip.sms,
@@ -126,11 +139,10 @@ def launch_metrics(launch: Launch, chip: Chip) -> dict[str, float]:
         **{f"launch__{name}": value for name, value in attributes.items()},
         "sm__maximum_warps_avg_per_active_cycle": resident * launch.warps,
         "smsp__maximum_warps_avg_per_active_cycle": resident * launch.warps / PARTITIONS_PER_SM,
-        "sm__maximum_warps_per_active_cycle_pct": 100 * resident * launch.warps / chip.max_warps,
+        "sm__maximum_warps_per_active_cycle_pct": 100 * resident * launch.warps / chip.sm.warps,
     }
 
 
 def resident_blocks(launch: Launch, chip: Chip) -> int:
     """How many blocks an SM runs at once."""
-    warps = launch_metrics(launch, chip)["sm__maximum_warps_avg_per_active_cycle"]
-    return int(warps) // launch.warps
+    return min(_fit(launch, chip)[0].values())

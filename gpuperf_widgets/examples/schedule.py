@@ -81,8 +81,10 @@ def stall_shares(launch: Launch, chip: Chip, schedule: Schedule) -> dict[str, fl
     texture = load(
         "l1tex__f_wavefronts", "l1tex__data_pipe_tex_wavefronts", "l1tex__tex_writeback_active"
     )
+    # A matrix kernel asks for its tiles several steps before it needs them.
+    exposed = 0.4 if launch.tensor_ops else 3
     weights = {
-        "long_scoreboard": 3 * far**3 + 2 * schedule.waiting + texture + 0.03,
+        "long_scoreboard": exposed * far**3 + 2 * schedule.waiting + texture + 0.03,
         "math_pipe_throttle": math**3,
         "mio_throttle": 2 * shared**4,
         "short_scoreboard": 0.6 * shared**2 + 0.5 * load("sm__inst_executed_pipe_xu") ** 2,

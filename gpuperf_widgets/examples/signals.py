@@ -10,32 +10,25 @@ from gpuperf_widgets.metrics.parts import KNOWN_PARTS
 from gpuperf_widgets.schema import Floats
 
 # Each signal is the largest of its counters' percentages.
+_SIGNALS = {
+    "pmsampling:l1tex__throughput": tuple(KNOWN_PARTS["l1tex__throughput"]),
+    "pmsampling:lts__throughput": tuple(KNOWN_PARTS["lts__throughput"]),
+    "pmsampling:dramc__throughput": ("dram__bytes",),
+    "pmsampling:dramc__read_throughput": ("dram__bytes_read",),
+    "pmsampling:dramc__write_throughput": ("dram__bytes_write",),
+    "pmsampling:sm__inst_executed_realtime": ("sm__inst_executed",),
+    "pmsampling:sm__inst_executed_pipe_alu_realtime": ("sm__inst_executed_pipe_alu",),
+    "pmsampling:sm__pipe_tensor_cycles_active_realtime": ("sm__pipe_tensor_cycles_active",),
+}
+# The subset of the SM's parts that fits in one pass on Ampere. It has no tensor pipe.
 _TRIAGE = {
-    # The single-pass subset: it has no tensor pipe.
     "TriageSCG.sm__throughput": (
         "sm__inst_executed",
         "sm__inst_executed_pipe_alu",
         "sm__inst_executed_pipe_xu",
         "smsp__inst_executed_pipe_fma",
         "smsp__inst_executed_pipe_fmaheavy",
-    ),
-    "SM_A.TriageSCG.l1tex__throughput": (
-        "l1tex__data_pipe_lsu_wavefronts",
-        "l1tex__data_pipe_tex_wavefronts",
-        "l1tex__f_wavefronts",
-        "l1tex__lsu_writeback_active",
-        "l1tex__tex_writeback_active",
-    ),
-    "LTS.TriageSCG.lts__throughput": tuple(KNOWN_PARTS["lts__throughput"]),
-}
-_EVERYWHERE = {
-    "pmsampling:sm__pipe_tensor_cycles_active_realtime": ("sm__pipe_tensor_cycles_active",),
-    "pmsampling:sm__pipe_tc_cycles_active_realtime": ("sm__pipe_tc_cycles_active",),
-    "pmsampling:sm__inst_executed_realtime": ("sm__inst_executed",),
-    "pmsampling:sm__inst_executed_pipe_alu_realtime": ("sm__inst_executed_pipe_alu",),
-    "pmsampling:dramc__throughput": ("dram__bytes",),
-    "pmsampling:dramc__read_throughput": ("dram__bytes_read",),
-    "pmsampling:dramc__write_throughput": ("dram__bytes_write",),
+    )
 }
 
 
@@ -48,7 +41,7 @@ def sampled_signals(counts: Mapping[str, Floats], chip: Chip) -> dict[str, Float
         found: Floats = 100 * counts[counter].sum(axis=0) / (peaks[counter] * cycles)
         return found
 
-    signals = _EVERYWHERE if chip.has_tc else _EVERYWHERE | _TRIAGE
+    signals = _SIGNALS if chip.has_tc else _SIGNALS | _TRIAGE
     return {
         pct(name): np.max(parts, axis=0, keepdims=True)
         for name, counters in signals.items()

@@ -156,7 +156,7 @@ def simulated_profile(name: str) -> xr.Dataset:
         stream=7,
         device=0,
         gpu=chip.name,
-        cc="{}.{}".format(*chip.cc),
+        cc=chip.cc,
         source=f"{name} (simulated)",
         start=np.rint(np.cumsum(slots) - slots),
         clocks="locked",

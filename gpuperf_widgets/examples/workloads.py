@@ -22,7 +22,7 @@ class Workload(NamedTuple):
     launches: tuple[Launch, ...]
 
 
-_BATCH, _LENGTH, _WIDTH, _HEADS, _ADAPTER = 2, 896, 1024, 16, 384
+_BATCH, _LENGTH, _WIDTH, _HEADS, _ADAPTER = 2, 896, 1024, 16, 640
 _TOKENS, _HEAD = _BATCH * _LENGTH, _WIDTH // _HEADS
 _ACTIVATIONS, _SCORES = _TOKENS * _WIDTH, _BATCH * _HEADS * _LENGTH**2
 
@@ -157,7 +157,7 @@ def _mlp(at: str) -> tuple[Launch, ...]:
         _layer_norm(f"{at}/norm"),
         tensor_gemm(f"{at}/up_proj", _gemm("128x128"), up, (128, 128)),
         _gelu(f"{at}/gelu", 4 * _ACTIVATIONS),
-        tensor_gemm(f"{at}/down_proj", _gemm("128x64"), down, (128, 64), efficiency=0.87),
+        tensor_gemm(f"{at}/down_proj", _gemm("128x64"), down, (128, 64)),
         _dropout(f"{at}/down_proj", _ACTIVATIONS),
         _add(at),
     )
@@ -165,7 +165,7 @@ def _mlp(at: str) -> tuple[Launch, ...]:
 
 def _adapter(at: str) -> tuple[Launch, ...]:
     """A small side network that was left in single precision."""
-    name, cast = "ampere_sgemm_128x128_tn", _vectorized("direct_copy_kernel_cuda<float>")
+    name, cast = "ampere_sgemm_128x64_tn", _vectorized("direct_copy_kernel_cuda<float>")
     return (
         elementwise(at, cast, _ACTIVATIONS, fadd=0, memory=Access(1, 2, 16)),
         fp32_gemm(f"{at}/down_proj", name, Product(_TOKENS, _ADAPTER, _WIDTH)),

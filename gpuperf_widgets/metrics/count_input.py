@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,41 +10,71 @@ import pandas as pd
 import xarray as xr
 
 from gpuperf_widgets.errors import ProfileError
-from gpuperf_widgets.metrics.instances import is_raw
+from gpuperf_widgets.metrics.instances import DURATION_COUNTER, is_raw
 from gpuperf_widgets.metrics.names import parse
-from gpuperf_widgets.schema import COUNTER_DIMS, ROW_DEFAULTS, Floats, objects
-
-DIMS = ("kernel", *COUNTER_DIMS)
-_DURATION = "gpu__time_duration"
-_TIMING = ("timestamp", "interval")
-_TIMING_DIMS = ("kernel", "replay_pass", "time")
+from gpuperf_widgets.metrics.samples import is_replayed, within_launch
+from gpuperf_widgets.metrics.tidy import DESCRIBING, DIMS, TIMING, TIMING_DIMS, from_tidy
+from gpuperf_widgets.schema import ROW_DEFAULTS, Floats, objects
 
 
 def standard_counts(counts: xr.Dataset | pd.DataFrame) -> xr.Dataset:
     """Return float counts over `DIMS`, with the coordinates that `_timing` describes."""
     if isinstance(counts, pd.DataFrame):
-        counts = _from_tidy(counts)
+        counts = from_tidy(counts)
     if not isinstance(counts, xr.Dataset):
         raise TypeError(f"counts must be a Dataset or a DataFrame, not {type(counts).__name__}")
-    described = [name for name in (*_TIMING, "duration", *ROW_DEFAULTS) if name in counts.data_vars]
-    counts = counts.set_coords(described)
-    if not counts.data_vars or 0 in counts.sizes.values():
+    if "value" in counts and "metric" in counts.coords:
+        raise ProfileError("counts is a profile already. Its raw counts are counters(ds, kernel).")
+    counts = counts.set_coords([name for name in (*TIMING, *DESCRIBING) if name in counts])
+    if not counts.data_vars or any(counts.sizes.get(dim) == 0 for dim in DIMS):
         raise ProfileError("counts holds no counters.")
-    sizes = {dim: counts.sizes.get(dim, 1) for dim in DIMS}
+    sizes, counts = {dim: counts.sizes.get(dim, 1) for dim in DIMS}, _own_samples(counts)
     variables = {
         str(name): _spread(str(name), variable, sizes)
         for name, variable in counts.data_vars.variables.items()
     }
+    if all(np.isnan(variable.values).all() for variable in variables.values()):
+        raise ProfileError("counts holds no counts: every value is missing.")
     _match_instances(variables)
-    coords: dict[Any, Any] = {}
-    for name in ROW_DEFAULTS.keys() & counts.coords.keys():
-        if set(counts[name].dims) - {"kernel"}:
+    return xr.Dataset(variables, _described(counts) | _timing(counts, variables, sizes))
+
+
+def _own_samples(counts: xr.Dataset) -> xr.Dataset:
+    """Cut what a profiler's sampler recorded to the launch, as its own profile does."""
+    if not is_replayed(counts) and "span" not in counts.dims:
+        return counts
+    if "kernel" in counts.dims:
+        each = [within_launch(counts.isel(kernel=k)) for k in range(counts.sizes["kernel"])]
+        cut = xr.concat(each, "kernel", data_vars="all", coords="all", join="exact")
+    else:
+        cut = within_launch(counts)
+    return cut.assign_coords(estimated=True)
+
+
+def _described(counts: xr.Dataset) -> dict[str, Any]:
+    """Return the coordinates that say what each launch is."""
+    # `counters` leaves these two in attributes, and simulated counts must stay labelled.
+    given = {
+        name: xr.Variable((), counts.attrs[name])
+        for name in ("source", "simulated")
+        if isinstance(counts.attrs.get(name), str | bool)
+    }
+    if "kernel" in counts.coords and counts["kernel"].dtype.kind in "OUT":
+        given["kernel_name"] = counts["kernel"].variable
+    given |= {name: counts[name].variable for name in DESCRIBING if name in counts.coords}
+    found = {}
+    for name, variable in given.items():
+        if set(variable.dims) - {"kernel"}:
             raise ProfileError(f"counts: {name} must be the same throughout a launch.")
-        coords[name] = counts[name].variable
-    labels = np.atleast_1d(counts["kernel"].values) if "kernel" in counts.coords else np.zeros(0)
-    if "kernel_name" not in coords and labels.dtype.kind in "OUT":
-        coords["kernel_name"] = ("kernel", objects(map(str, labels)))
-    return xr.Dataset(variables, coords | _timing(counts, variables, sizes))
+        default = ROW_DEFAULTS[name]
+        cells = [default if pd.isna(x) else x for x in np.atleast_1d(variable.values).tolist()]
+        if isinstance(default, str):
+            cells = list(map(str, cells))
+        elif bad := [x for x in cells if not isinstance(x, Real)]:
+            raise ProfileError(f"counts: {name} must be a {type(default).__name__}: {bad[0]!r}")
+        column = np.broadcast_to(objects(cells), counts.sizes.get("kernel", 1))
+        found[name] = xr.Variable("kernel", column, fastpath=True)
+    return found
 
 
 def _spread(name: str, variable: xr.Variable, sizes: dict[str, int]) -> xr.Variable:
@@ -61,7 +92,7 @@ def _spread(name: str, variable: xr.Variable, sizes: dict[str, int]) -> xr.Varia
     values = variable.set_dims(own).values
     if is_raw(name) and ((values < 0).any() or np.isinf(values).any()):
         raise ProfileError(f"counts: {name} has negative or infinite counts.")
-    if own["time"] < sizes["time"] and name != _DURATION and is_raw(name):
+    if own["time"] < sizes["time"] and name != DURATION_COUNTER and is_raw(name):
         raise ProfileError(
             f"counts: {name} has no time dimension, but other counters have {sizes['time']} "
             "samples. Give it one too, or total the others over time."
@@ -75,7 +106,7 @@ def _match_instances(variables: dict[str, xr.Variable]) -> None:
     """Check that a unit's counters agree on its instances. Cycles given once hold for all."""
     units: dict[str, dict[str, Any]] = {}
     for name, variable in variables.items():
-        if is_raw(name) and name != _DURATION:
+        if is_raw(name) and name != DURATION_COUNTER:
             seen = np.isfinite(variable.values).any(axis=-1)
             units.setdefault(parse(name).unit, {})[name] = seen
     for unit, counters in units.items():
@@ -108,16 +139,19 @@ def _nanoseconds(counts: xr.Dataset, name: str, shape: dict[str, int]) -> Floats
 def _timing(
     counts: xr.Dataset, variables: dict[str, xr.Variable], sizes: dict[str, int]
 ) -> dict[str, Any]:
-    """Return each sample's `timestamp`, `interval`, time `inside` the launch and whether a raw
-    counter was `sampled` in it, and each pass's `duration`."""
-    shape = {dim: sizes[dim] for dim in _TIMING_DIMS}
-    timestamp, interval = (_nanoseconds(counts, name, shape) for name in _TIMING)
-    given = _nanoseconds(counts, "duration", {dim: shape[dim] for dim in _TIMING_DIMS[:2]})
+    """Return the coordinates of time.
+
+    A sample has a `timestamp`, an `interval`, its time `inside` the launch, and whether any raw
+    counter was `sampled` in it. A pass has a `duration`, and is `estimated` if a sample was cut.
+    """
+    shape = {dim: sizes[dim] for dim in TIMING_DIMS}
+    timestamp, interval = (_nanoseconds(counts, name, shape) for name in TIMING[:2])
+    given = _nanoseconds(counts, "duration", {dim: shape[dim] for dim in TIMING_DIMS[:2]})
     used, sampled = np.zeros((2, *interval.shape), bool)
     for name, variable in variables.items():
         present = np.isfinite(variable.values).any(axis=1)
         used |= present
-        sampled |= present & (is_raw(name) and name != _DURATION)
+        sampled |= present & (is_raw(name) and name != DURATION_COUNTER)
     # A shorter launch or pass is padded, and an interval given once must not count there.
     interval = np.where(used, interval, np.nan)
     elapsed = np.nancumsum(interval, axis=-1)
@@ -129,62 +163,12 @@ def _timing(
     if "timestamp" not in counts.variables:
         timestamp = elapsed - interval
     duration = np.where(np.isfinite(given), given, np.where(timed, elapsed[..., -1], np.nan))
+    straddles = ((inside > 0) & (clipped < interval * (1 - 1e-9))).any(axis=-1)
     return {
-        "timestamp": (_TIMING_DIMS, timestamp),
-        "interval": (_TIMING_DIMS, interval),
-        "inside": (_TIMING_DIMS, inside),
-        "sampled": (_TIMING_DIMS, sampled),
-        "duration": (_TIMING_DIMS[:2], duration),
+        "estimated": (TIMING_DIMS[:2], straddles | ("estimated" in counts.coords)),
+        "timestamp": (TIMING_DIMS, timestamp),
+        "interval": (TIMING_DIMS, interval),
+        "inside": (TIMING_DIMS, inside),
+        "sampled": (TIMING_DIMS, sampled),
+        "duration": (TIMING_DIMS[:2], duration),
     }
-
-
-def _from_tidy(frame: pd.DataFrame) -> xr.Dataset:
-    frame = frame.reset_index() if any(frame.index.names) else frame
-    if missing := [name for name in ("counter", "value") if name not in frame]:
-        raise ProfileError(f"counts needs a {missing[0]!r} column; it has {list(frame.columns)}.")
-    allowed = ("counter", "value", *DIMS, *_TIMING, *ROW_DEFAULTS)
-    if extra := [name for name in frame.columns if name not in allowed]:
-        raise ProfileError(f"counts has the column {extra[0]!r}, which is none of {allowed[:8]}.")
-    if frame.empty:
-        raise ProfileError("counts holds no counters.")
-    if "kernel" not in frame and "kernel_name" in frame:
-        frame = frame.assign(kernel=frame["kernel_name"])
-    keys = [name for name in ("counter", *DIMS) if name in frame]
-    if blank := [name for name in keys if frame[name].isna().any()]:
-        raise ProfileError(f"counts: the {blank[0]!r} column has empty cells.")
-    if len(twice := frame.loc[frame.duplicated(keys), keys]):
-        raise ProfileError(
-            f"counts has several values for {twice.iloc[0].to_dict()}. "
-            f"Tell them apart with a column out of {DIMS}."
-        )
-    # Launches keep the order in which they appear; the other dimensions are sorted.
-    factors = {key: pd.factorize(frame[key], sort=key in COUNTER_DIMS) for key in keys}
-
-    def unfolded(column: str, over: list[str]) -> tuple[list[str], Any]:
-        numbers = pd.to_numeric(frame[column], errors="coerce")
-        if len(bad := frame[column][numbers.isna() & frame[column].notna()]):
-            raise ProfileError(f"counts: {bad.iloc[0]!r} in the {column!r} column is no number.")
-        cells = np.full([1, *(len(factors[key][1]) for key in over)], np.nan)
-        given = numbers.notna().to_numpy()
-        where = (np.zeros(given.sum(), int), *(factors[key][0][given] for key in over))
-        cells[where] = numbers.to_numpy(np.float64, na_value=np.nan)[given]
-        return over, cells[0]
-
-    _, cube = unfolded("value", keys)
-    coords: dict[str, Any] = {
-        name: unfolded(name, [key for key in keys if key in _TIMING_DIMS])
-        for name in _TIMING
-        if name in frame
-    }
-    launch = factors["kernel"][0] if "kernel" in factors else np.zeros(len(frame), int)
-    for name in ROW_DEFAULTS.keys() & set(frame.columns):
-        grouped = frame[name].groupby(launch)
-        if (grouped.nunique() > 1).any():
-            raise ProfileError(f"counts: {name} must be the same throughout a launch.")
-        cells = [ROW_DEFAULTS[name] if pd.isna(x) else x for x in grouped.first()]
-        is_text = isinstance(ROW_DEFAULTS[name], str)
-        coords[name] = ("kernel", objects(map(str, cells) if is_text else cells))
-    if "kernel" in factors:
-        coords["kernel"] = np.asarray(factors["kernel"][1])
-    names = factors["counter"][1]
-    return xr.Dataset({str(n): (keys[1:], cube[i]) for i, n in enumerate(names)}, coords)

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,18 @@ import xarray as xr
 
 from gpuperf_widgets.metrics.column import Column, ratio
 from gpuperf_widgets.metrics.count_input import standard_counts
-from gpuperf_widgets.metrics.instances import PEAK, is_raw, over_instances, peaks_of, table_of
-from gpuperf_widgets.metrics.names import BASES, DURATION, ROLLUPS, is_count, parse
+from gpuperf_widgets.metrics.instances import (
+    DURATION_COUNTER,
+    PEAK,
+    is_raw,
+    over_instances,
+    peaks_of,
+    table_of,
+)
+from gpuperf_widgets.metrics.integrals import adds_up
+from gpuperf_widgets.metrics.names import BASES, DURATION, RATIO_SUFFIXES, ROLLUPS, parse
+from gpuperf_widgets.metrics.parts import is_throughput
+from gpuperf_widgets.metrics.samples import weight_of
 from gpuperf_widgets.metrics.table import Peaks, Table
 from gpuperf_widgets.metrics.units import unit_of
 from gpuperf_widgets.schema import (
@@ -32,21 +43,33 @@ from gpuperf_widgets.schema import (
 
 @dataclass(frozen=True)
 class HeldCounters(Handle):
-    """Counters that are in memory. Two handles are equal if the counts are."""
+    """A launch's counts in memory. Two handles are equal if the counts are."""
 
     digest: str
-    counters: xr.Dataset = field(compare=False, repr=False)
+    arrays: dict[str, Floats] = field(compare=False, repr=False)
+    timing: tuple[Floats, Floats, Floats] = field(compare=False, repr=False)
+    peaks: dict[str, float] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, counters: xr.Dataset) -> HeldCounters:
-        digest = hashlib.blake2b(digest_size=12)
-        for name, variable in counters.variables.items():
-            digest.update(f"{name}{variable.shape}{variable.attrs}".encode())
-            digest.update(np.ascontiguousarray(variable.values).tobytes())
-        return cls(digest.hexdigest(), counters)
+    def of(
+        cls, arrays: dict[str, Floats], timing: tuple[Floats, Floats, Floats], peaks: Peaks
+    ) -> HeldCounters:
+        """Hold the arguments of `make_counters`, and the peaks."""
+        own = {name: float(peaks[name]) for name in arrays if name in peaks}
+        shapes = {name: array.shape for name, array in arrays.items()}
+        digest = hashlib.blake2b(repr((shapes, own)).encode(), digest_size=12)
+        for array in (*arrays.values(), *timing):
+            digest.update(array.tobytes())
+        return cls(digest.hexdigest(), arrays, timing, own)
 
     def load(self) -> xr.Dataset:
-        return self.counters.copy(deep=True)
+        arrays = {name: array.copy() for name, array in self.arrays.items()}
+        timestamp, interval, duration = (array.copy() for array in self.timing)
+        units = {name: unit_of(name) for name in arrays}
+        counters = make_counters(arrays, timestamp, interval, duration, units=units)
+        for name, peak in self.peaks.items():
+            counters.variables[name].attrs[PEAK] = peak
+        return counters
 
 
 def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = None) -> xr.Dataset:
@@ -87,9 +110,7 @@ def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = No
     columns = _metrics(passes, [str(name) for name in counts.data_vars], launches)
     names = sorted(columns)
     rows: dict[str, Any] = {
-        name: np.broadcast_to(counts[name].values, launches).copy()
-        for name in ROW_DEFAULTS
-        if name in counts.coords
+        name: counts[name].values.tolist() for name in ROW_DEFAULTS if name in counts.coords
     }
     rows["handle"] = list(_handles(counts, passes.peek(DURATION).reshape(launches, -1), peaks))
     return make_profile(
@@ -103,24 +124,49 @@ def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = No
 
 def _by_pass(counts: xr.Dataset, peaks: Peaks) -> Table:
     """Reduce over time and instances, to a Table with a row for each launch and pass."""
-    inside, sampled = counts["inside"].values[:, None], counts["sampled"].values[:, None]
+    inside, sampled = (counts[name].values[:, None] for name in ("inside", "sampled"))
+    arrays = {str(name): variable.values for name, variable in counts.data_vars.variables.items()}
+    passes = {name: np.isfinite(array).any(axis=(0, 1, 3)) for name, array in arrays.items()}
     values: dict[str, Floats] = {}
-    quality = {}
-    for key, variable in counts.data_vars.variables.items():
-        name, present = str(key), np.isfinite(variable.values) & (inside > 0)
-        samples, collected = np.where(present, variable.values, 0.0), present.any(axis=-1)
-        if is_count(name) and (is_raw(name) or parse(name).is_hardware):
+    quality: dict[str, Any] = {}
+    for name, array in arrays.items():
+        present = np.isfinite(array) & (inside > 0)
+        samples, collected = np.where(present, array, 0.0), present.any(axis=-1)
+        marks = np.where(counts["estimated"].values, APPROXIMATE, EXACT)
+        if adds_up(name):
             totals = np.where(collected, samples.sum(axis=-1), np.nan)
         else:
-            totals = ratio((samples * inside).sum(axis=-1), (present * inside).sum(axis=-1))
+            beside = {n: a for n, a in arrays.items() if (passes[n] >= passes[name]).all()}
+            weights = present * _weights(name, beside, inside)
+            totals = ratio((samples * weights).sum(axis=-1), weights.sum(axis=-1))
+        if is_raw(name) and name != DURATION_COUNTER:
+            gaps = collected & (sampled & (inside > 0) & ~present).any(axis=-1)
+            marks[gaps.any(axis=1)] = LOWER_BOUND
+        elif not _is_linear(name):
+            marks[(present.sum(axis=-1) > 1).any(axis=1)] = APPROXIMATE
         reduced = over_instances(name, np.moveaxis(totals, 1, 0))
         values |= reduced
-        if is_raw(name) and DURATION not in reduced:
-            gaps = (collected & (sampled & (inside > 0) & ~present).any(axis=-1)).any(axis=1)
-            quality |= dict.fromkeys(reduced, np.where(gaps, LOWER_BOUND, EXACT))
+        quality |= dict.fromkeys(reduced, marks)
     recorded = values.get(DURATION, np.nan)
     values[DURATION] = np.where(np.isfinite(recorded), recorded, counts["duration"].values)
     return table_of(values, peaks, quality=quality)
+
+
+def _weights(name: str, arrays: dict[str, Floats], inside: Floats) -> Floats:
+    """What each sample of a rate or ratio counts for: its denominator if sampled, else its time."""
+    other = weight_of(name, arrays)
+    if other is None:
+        return inside
+    given = np.nansum(arrays[other], axis=1, keepdims=True) * (1 if adds_up(other) else inside)
+    given = np.where(inside > 0, np.maximum(given, 0), 0)
+    return np.where(given.any(axis=-1, keepdims=True), given, inside)
+
+
+def _is_linear(name: str) -> bool:
+    """Whether a metric's samples give its figure for the launch, with no need for its parts."""
+    parsed = parse(name)
+    extreme = parsed.rollup in ("min", "max") or is_throughput(name)
+    return not (extreme or parsed.sub in RATIO_SUFFIXES or parsed.basis == "active")
 
 
 def _mean_of_passes(column: Column, launches: int) -> Column:
@@ -170,8 +216,8 @@ def _submetrics(
         found[f"{name}.per_second"] = count / divisor(unit, "")
         if rollup in ("sum", "avg"):
             found[f"{name}.peak_sustained"] = most
-        for basis in BASES:
-            # Like ncu, even the busiest instance is set against the unit's average cycles.
+        # The busiest instance has active cycles of its own, which are not the unit's average.
+        for basis in BASES if rollup in ("sum", "avg") else BASES[:1]:
             per_cycle = found[f"{name}.per_cycle_{basis}"] = count / divisor(unit, basis)
             found[f"{name}.pct_of_peak_sustained_{basis}"] = per_cycle / most * 100
     return found
@@ -180,17 +226,14 @@ def _submetrics(
 def _handles(counts: xr.Dataset, durations: Floats, peaks: Peaks) -> Iterator[HeldCounters]:
     """Cut each launch out, without the padding that longer launches gave it."""
     whole = {str(name): variable.values for name, variable in counts.data_vars.variables.items()}
+    used = np.stack([np.isfinite(array).any(axis=(1, 2)) for array in whole.values()], axis=1)
     timing = counts["timestamp"].values, counts["interval"].values
-    units = {name: unit_of(name) for name in whole}
     for row, duration in enumerate(durations):
-        used = {name: np.isfinite(array[row]).any(axis=(0, 1)) for name, array in whole.items()}
-        end = int(np.flatnonzero(np.any(list(used.values()), axis=0)).max(initial=0)) + 1
-        timestamp, interval = (array[row, :, :end].copy() for array in timing)
+        end = int(np.flatnonzero(used[row].any(axis=0)).max(initial=0)) + 1
+        timestamp, interval = (array[row, :, :end] for array in timing)
         if end == 1:
             interval = np.where(np.isfinite(interval), interval, duration[:, None])
             timestamp = np.nan_to_num(timestamp)
-        kept = {name: whole[name][row, ..., :end] for name in whole if used[name].any()}
-        counters = make_counters(kept, timestamp, interval, duration, units=units)
-        for name in peaks.keys() & kept.keys():
-            counters.variables[name].attrs[PEAK] = float(peaks[name])
-        yield HeldCounters.of(counters)
+        names = compress(whole, used[row].any(axis=1))
+        kept = {name: whole[name][row, ..., :end] for name in names}
+        yield HeldCounters.of(kept, (timestamp, interval, duration), peaks)

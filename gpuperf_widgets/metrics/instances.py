@@ -8,13 +8,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from gpuperf_widgets.metrics.column import ratio
-from gpuperf_widgets.metrics.names import ROLLUPS, parse
+from gpuperf_widgets.metrics.names import DURATION, ROLLUPS, parse
 from gpuperf_widgets.metrics.table import Peaks, Table, checked_peaks
 from gpuperf_widgets.metrics.units import unit_of
 from gpuperf_widgets.schema import EXACT, Floats, make_profile
 
 #: The attribute in which a counter carries its peak per instance and cycle.
 PEAK = "peak_sustained"
+DURATION_COUNTER = "gpu__time_duration"
 
 
 @lru_cache(maxsize=1 << 14)
@@ -32,7 +33,7 @@ def over_instances(name: str, counts: Floats) -> dict[str, Floats]:
     mean = ratio(summed, number)
     if not is_raw(name):
         return {name: mean}
-    if parse(name).counter == "gpu__time_duration":
+    if parse(name).counter == DURATION_COUNTER:
         return {f"{name}.sum": mean}
     reduced = (summed, mean, np.fmin.reduce(counts, axis=0), np.fmax.reduce(counts, axis=0))
     return {f"{name}.{rollup}": values for rollup, values in zip(ROLLUPS, reduced, strict=True)}
@@ -73,6 +74,6 @@ def sample_table(counters: xr.Dataset, peaks: Peaks | None) -> tuple[Table, dict
         columns |= over_instances(str(name), variable.set_dims(own).values.astype(np.float64))
     if "interval" in counters.coords:
         interval = counters["interval"].variable.set_dims(sizes).values
-        columns.setdefault("gpu__time_duration.sum", interval.astype(np.float64))
+        columns.setdefault(DURATION, interval.astype(np.float64))
     peaks = peaks_of(counters, peaks)
     return table_of(columns, peaks, counters.attrs.get("source", "")), sizes
