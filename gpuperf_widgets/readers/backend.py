@@ -32,6 +32,6 @@ class ProfileBackend(BackendEntrypoint):
         return ds.drop_vars(drop_variables or (), errors="ignore")
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
-        suffixes = (".ncu-rep", ".ncu-repz", ".nsight-cuprof-report")
+        suffixes = (".ncu-rep", ".ncu-repz", ".nsight-cuprof-report", ".gpuperf")
         is_path = isinstance(filename_or_obj, str | os.PathLike)
         return is_path and str(filename_or_obj).endswith(suffixes)

@@ -1,25 +1,17 @@
-"""`open_profile`: tell a file's format by its content, and read it."""
+"""`open_profile`: one profile from any number of files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
 
-import numpy as np
 import xarray as xr
 
-from gpuperf_widgets.errors import ProfileError, warn
-from gpuperf_widgets.metrics.collect import unknown_metric
-from gpuperf_widgets.metrics.selection import matching, with_needs
-from gpuperf_widgets.metrics.table import Table
-from gpuperf_widgets.readers.source import OneSource, Options, Source, expand, opened, unpack
-from gpuperf_widgets.schema import KINDS, join_profiles, source_name
-
-#: Modules with `claims(source)` and `read(source, options)`. The first to claim a file reads it.
-_READERS = ("ncu_report", "nsys", "gpu_trace", "raw_counts", "ncu_printed")
+from gpuperf_widgets.readers.formats import Input, inputs, read_input, unheard
+from gpuperf_widgets.readers.joining import joined
+from gpuperf_widgets.readers.progress import progress
+from gpuperf_widgets.readers.source import OneSource, Options, expand
+from gpuperf_widgets.schema import KINDS
 
 
 def open_profile(
@@ -28,6 +20,7 @@ def open_profile(
     metrics: str | Sequence[str] | None = None,
     rows: str | None = None,
     decimal: str | None = None,
+    chunks: int | str | Mapping[str, int | str] | None = None,
 ) -> xr.Dataset:
     """Read a profile. The format is told by content, and may be gzip-, zstd- or zip-packed.
 
@@ -41,6 +34,9 @@ def open_profile(
         The `kind` of row to read. By default launches, else what the source has.
     decimal
         ``"."`` or ``","``, for text whose numbers could be read either way.
+    chunks
+        Leave the values in the files, for Dask's workers to read: ``"auto"`` for a chunk per
+        file, or a number of launches per chunk. `metric`, `rollup` and `save` go chunk by chunk.
 
     Raises
     ------
@@ -57,60 +53,45 @@ def open_profile(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     options = Options(rows, decimal)
-    patterns = [metrics] if isinstance(metrics, str) else metrics
-    parts = [_rows_of_kind(ds, rows) for item in expand(source) for ds in _read(item, options)]
-    joined = join_profiles(parts)
-    return joined if patterns is None else _only(joined, patterns)
+    patterns = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+    if patterns is not None and not (patterns and all(isinstance(p, str) for p in patterns)):
+        raise ValueError(f"metrics takes one or more names or patterns, not {metrics!r}")
+    given = inputs(expand(source))
+    if chunks is not None:
+        from gpuperf_widgets.readers.lazy import open_lazily
+
+        return open_lazily(given, options, patterns, chunks)
+    if patterns is not None:
+        return joined(_some_metrics(given, options, patterns))
+    return joined([ds for one in _in_turn(given) for ds in read_input(one, options)])
 
 
-def _read(item: Path | IO[bytes], options: Options) -> Iterator[xr.Dataset]:
-    if isinstance(item, Path) and item.is_dir():
-        yield import_module(f"{__package__}.gpu_trace").read_folder(item, options)
-        return
-    with opened(item) as outer:
-        for source in unpack(outer):
-            yield _read_one(source, options)
+def _in_turn(given: list[Input]) -> Iterator[Input]:
+    with progress("profiles", len(given), "file") as advance_to:
+        for number, one in enumerate(given):
+            if number:
+                advance_to(number)
+            yield one
 
 
-def _read_one(source: Source, options: Options) -> xr.Dataset:
-    if not source.head:
-        raise ProfileError(f"{source.name} is empty.")
-    if source.head.startswith(b"version https://git-lfs"):
-        raise ProfileError(f"{source.name} is a Git LFS pointer, not a report. Run `git lfs pull`.")
-    for name in _READERS:
-        if not find_spec(f"{__package__}.{name}"):
-            continue
-        reader = import_module(f"{__package__}.{name}")
-        if reader.claims(source):
-            found: xr.Dataset = reader.read(source, options)
-            return found
-    raise ProfileError(
-        f"{source.name} is no profile in a known format: it begins with {source.head[:16]!r}."
-    )
+def _some_metrics(given: list[Input], options: Options, patterns: list[str]) -> list[xr.Dataset]:
+    """Cut each file down as it is read. One that others turn out to need more of is read again."""
+    from gpuperf_widgets.readers.keeping import names_to_keep, needs_of, only
 
-
-def _rows_of_kind(ds: xr.Dataset, rows: str | None) -> xr.Dataset:
-    kinds = ds["kind"].values
-    present = list(dict.fromkeys(kinds))
-    if rows is not None and rows not in present:
-        raise ProfileError(f"{source_name(ds)} has no {rows} rows, only: {', '.join(present)}.")
-    if len(present) == 1 or (rows is None and "kernel" not in present):
-        return ds
-    keep = np.flatnonzero(kinds == (rows or "kernel"))
-    if rows is None:
-        other = next(kind for kind in present if kind != "kernel")
-        warn(
-            f"{source_name(ds)} also has {len(kinds) - len(keep)} results that are not kernel "
-            f"launches (ranges or graphs). Read those with rows={other!r}."
-        )
-    return ds.isel(kernel=keep).assign_coords(kernel=np.arange(len(keep)))
-
-
-def _only(ds: xr.Dataset, patterns: Sequence[str]) -> xr.Dataset:
-    table = Table(ds)
-    found = {pattern: matching(table, pattern) for pattern in patterns}
-    for pattern in (pattern for pattern, names in found.items() if not names):
-        if not any(found.values()):
-            raise unknown_metric(table, pattern)
-        warn(f"{source_name(ds)} has no metric that matches {pattern!r}.")
-    return with_needs(table, [name for names in found.values() for name in names])
+    needs, held = [], []
+    for one in _in_turn(given):
+        parts = read_input(one, options)
+        needs += (own := [needs_of(ds, patterns) for ds in parts])
+        names = frozenset().union(*(part.names for part in own))
+        if len(given) > 1 and isinstance(one.item, Path) and one.item.is_file():
+            dropped = frozenset(n for ds in parts for n in ds["metric"].values) - names
+            held.append(([only(ds, names) for ds in parts], dropped))
+        else:
+            held.append((parts, frozenset()))
+    names, kept = names_to_keep(needs, patterns), []
+    for one, (parts, dropped) in zip(given, held, strict=True):
+        if dropped & names:
+            with unheard():
+                parts = read_input(one, options)
+        kept += [only(ds, names) for ds in parts]
+    return kept

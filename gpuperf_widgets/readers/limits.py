@@ -4,14 +4,21 @@ from gpuperf_widgets.errors import ProfileError
 
 #: One length-prefixed entry of a binary report. Compiled code is skipped unread and is exempt.
 ENTRY_BYTES = 256 << 20
-#: Launches times metrics, in one file.
-CELLS = 500_000_000
+#: Launches times metrics, in one file: a gigabyte of values.
+CELLS = 125_000_000
+#: Results in one binary report.
+RESULTS = 1_000_000
+#: Metric names in one binary report. A chip has about 200,000, with every suffix.
+NAMES = 1_000_000
 #: One line of text. The longest real one, a wide CSV's header, is under 1 MB.
 LINE_BYTES = 16 << 20
 #: Text that a reader holds in memory whole. A reader that streams needs only `LINE_BYTES`.
 TEXT_BYTES = 512 << 20
 #: What one compressed file may unpack to, or be copied to a temporary file.
 UNPACKED_BYTES = 64 << 30
+#: Past this size, a file may unpack to no more than `UNPACKED_RATIO` times the bytes read.
+UNPACKED_FREELY = 1 << 30
+UNPACKED_RATIO = 500
 
 
 def check(name: str, what: str, found: int, limit: int) -> None:

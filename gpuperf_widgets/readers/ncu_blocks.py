@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.readers import limits
@@ -48,6 +48,7 @@ class Blocks:
         self.position = 0
         self.strings: list[str] = []
         self.cut_short = False
+        self._results = self._others = self._text = 0
 
     def __iter__(self) -> Iterator[Entry]:
         try:
@@ -70,6 +71,7 @@ class Blocks:
             if not length:
                 raise self.corrupt("a block has no header")
             header = decode("Block", self._read(length))
+            self._check_counts(header)
             self.strings += map(text, header.strings.items)
             if header.HasField("process"):
                 process = header.process.id
@@ -82,6 +84,20 @@ class Blocks:
                     yield Entry(message, workload, self._read(size), offset, process)
             if self.position < end:
                 raise self.corrupt("a block holds data that is no source and no known result")
+
+    def _check_counts(self, header: Any) -> None:
+        name, counts = self._source.name, [getattr(header, field) for field, _, _ in _RESULTS]
+        if 4 * (header.sources + sum(counts)) > header.size:
+            raise self.corrupt("a block lists more entries than it has room for")
+        self._results += sum(counts)
+        # An empty block or source costs time but no memory, so they get a looser bound.
+        self._others += 1 + header.sources
+        limits.check(name, "the number of results", self._results, limits.RESULTS)
+        limits.check(name, "the number of blocks and sources", self._others, 3 * limits.RESULTS)
+        names = len(self.strings) + len(header.strings.items)
+        limits.check(name, "the number of metric names", names, limits.NAMES)
+        self._text += header.strings.ByteSize()
+        limits.check(name, "the size of its names in bytes", self._text, limits.ENTRY_BYTES)
 
     def corrupt(self, cause: str) -> ProfileError:
         """Return the error for damage at the current position."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache, partial
+from itertools import compress
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from gpuperf_widgets.errors import ProfileError, warn
 from gpuperf_widgets.metrics.names import DURATION, is_sampled
@@ -21,11 +25,18 @@ from gpuperf_widgets.readers.ncu_nvtx import nvtx_path
 from gpuperf_widgets.readers.ncu_scalars import heads_of, scalars
 from gpuperf_widgets.readers.progress import progress
 from gpuperf_widgets.readers.source import Options, Source
-from gpuperf_widgets.schema import Floats, Ints, Notes, format_dims, make_profile
+from gpuperf_widgets.schema import Floats, Notes, format_dims, make_profile
 
 # Enough metrics to spread NumPy's overhead over, and few enough bytes to stay in the cache.
 _BATCH_METRICS = 16_000
 _BATCH_BYTES = 4 << 20
+_COORDINATES = (
+    *("kind", "kernel_name", "demangled", "grid", "block"),
+    *("nvtx", "clocks", "process", "stream"),
+)
+
+_T = TypeVar("_T")
+_Ids = NDArray[np.uint32]
 
 
 def claims(source: Source) -> bool:
@@ -69,7 +80,7 @@ class _Launch:
     offset: int
     size: int
     checksum: int
-    ids: Ints = field(init=False)
+    ids: _Ids = field(init=False)
     values: Floats = field(init=False)
     texts: tuple[tuple[int, str], ...] = ()
     held: bytes | None = None
@@ -81,30 +92,20 @@ class _Results:
     def __init__(self, source: Source, strings: list[str]) -> None:
         self._source, self._strings = source, strings
         self.launches: list[_Launch] = []
-        self._rows: dict[str, list[Any]] = defaultdict(list)
+        self._paths = lru_cache(maxsize=16)(partial(nvtx_path, source.name))
+        self._rows: list[tuple[Any, ...]] = []
         self._shared: dict[Any, Any] = {}
-        self._layouts: dict[bytes, Ints] = {}
+        self._layouts: dict[bytes, _Ids] = {}
         self._batch: list[tuple[_Launch, list[bytes], Any]] = []
-        self._batch_metrics = self._batch_bytes = self._cells = 0
-        self._sampling: list[bool] = []
+        self._batch_metrics = self._batch_bytes = self._cells = self._text_size = 0
+        # By name id. The last entry stands for ids with no name yet, which may be sampled ones.
+        self._sampling = np.ones(1, bool)
 
     def add(self, entry: Entry) -> None:
         result = decode(entry.message, entry.data)
-        row = {
-            "kind": "range" if entry.workload else "kernel",
-            "nvtx": nvtx_path(result.nvtx, result.thread),
-            "process": entry.process,
-            "stream": result.stream
-            if entry.message != "Range" and result.HasField("stream")
-            else -1,
-            "clocks": ("unlocked", "locked")[result.clocks.locked] * result.HasField("clocks"),
-            "kernel_name": entry.workload or text(result.function or result.mangled),
-            "demangled": entry.workload or text(result.demangled or result.mangled),
-            "grid": "" if entry.workload else _dims(result.grid),
-            "block": "" if entry.workload else _dims(result.block),
-        }
-        for name, value in row.items():
-            self._rows[name].append(self._shared.setdefault(value, value))
+        self._rows.append(self._row(entry, result))
+        count = len(result.metrics)
+        limits.check(self._source.name, "the number of one launch's metrics", count, limits.NAMES)
         encoded = result.metrics[:]
         heads = heads_of(encoded)
         launch = _Launch(
@@ -112,10 +113,35 @@ class _Results:
         )
         self.launches.append(launch)
         self._batch.append((launch, encoded, heads))
-        self._batch_metrics += len(encoded)
+        self._batch_metrics += count
         self._batch_bytes += len(entry.data)
         if self._batch_metrics > _BATCH_METRICS or self._batch_bytes > _BATCH_BYTES:
             self.flush()
+
+    def _row(self, entry: Entry, result: Any) -> tuple[Any, ...]:
+        """Return a result's `_COORDINATES`."""
+        what: tuple[str, ...]
+        if entry.workload:
+            what = ("range", entry.workload, entry.workload, "", "")
+        else:
+            names = (text(name or result.mangled) for name in (result.function, result.demangled))
+            what = ("kernel", *names, _dims(result.grid), _dims(result.block))
+        has_stream = entry.message != "Range" and result.HasField("stream")
+        row = (
+            *what,
+            self._paths(result.nvtx, result.thread),
+            ("unlocked", "locked")[result.clocks.locked] * result.HasField("clocks"),
+        )
+        row = self._shared.get(row) or self._share(row, row)
+        return (*row, entry.process, result.stream if has_stream else -1)
+
+    def _share(self, item: _T, texts: Iterable[str]) -> _T:
+        """Keep the one copy of something that many launches have."""
+        self._text_size += sum(map(len, texts))
+        what = "the size of its names and texts in bytes"
+        limits.check(self._source.name, what, self._text_size, limits.TEXT_BYTES)
+        self._shared[item] = item
+        return item
 
     def flush(self) -> None:
         if not self._batch:
@@ -126,67 +152,85 @@ class _Results:
         for _, encoded, _ in self._batch:
             everything += encoded
         ids, values, texts = scalars(everything, np.concatenate([b[2] for b in self._batch]))
+        places = list(texts)
+        named = tuple(zip(ids[places].tolist(), texts.values(), strict=True))
         start = 0
         for launch, encoded, _ in self._batch:
             end = start + len(encoded)
-            key = ids[start:end].tobytes()
-            launch.ids = self._layouts.setdefault(key, np.frombuffer(key, np.intp))
-            launch.values = values[start:end]
-            own = tuple((int(ids[at]), value) for at, value in texts.items() if start <= at < end)
-            launch.texts = self._shared.setdefault(own, own)
+            key = ids[start:end].astype(np.uint32).tobytes()
+            if key not in self._layouts:
+                self._layouts[key] = np.frombuffer(key, np.uint32)
+            launch.ids, launch.values = self._layouts[key], values[start:end]
+            own = named[bisect_left(places, start) : bisect_left(places, end)]
+            launch.texts = self._shared.get(own) or self._share(own, (value for _, value in own))
             if self._source.path is None:
                 launch.held = self._sampling_metrics(launch.ids, encoded)
             start = end
         self._batch, self._batch_metrics, self._batch_bytes = [], 0, 0
 
-    def _sampling_metrics(self, ids: Ints, encoded: list[bytes]) -> bytes | None:
-        self._sampling += map(ncu_samples.belongs_to_sampling, self._strings[len(self._sampling) :])
-        # An id with no name yet may turn out to be a sampled metric's.
-        wanted = np.array([*self._sampling, True])[np.minimum(ids, len(self._sampling))]
-        return (
-            ncu_samples.packed(encoded[i] for i in np.flatnonzero(wanted)) if wanted.any() else None
-        )
+    def _sampling_metrics(self, ids: _Ids, encoded: list[bytes]) -> bytes | None:
+        if new := self._strings[len(self._sampling) - 1 :]:
+            flags = [*map(ncu_samples.belongs_to_sampling, new), True]
+            self._sampling = np.concatenate([self._sampling[:-1], flags])
+        wanted = np.flatnonzero(self._sampling.take(ids, mode="clip")).tolist()
+        return ncu_samples.packed(encoded[i] for i in wanted) if wanted else None
 
-    def used_ids(self) -> Ints:
+    def used_ids(self) -> _Ids:
         return np.unique(np.concatenate(list(self._layouts.values())))
 
+    def _numeric_names(self) -> list[str]:
+        """Name the metrics that some launch has as other than text."""
+        numeric = np.zeros(len(self._strings) + 1, bool)
+        for launch in {(id(one.ids), id(one.texts)): one for one in self.launches}.values():
+            ids = launch.ids[~np.isin(launch.ids, [number for number, _ in launch.texts])]
+            numeric.put(ids, True, mode="clip")
+        return sorted(set(compress(self._strings, numeric)))
+
     def profile(self) -> xr.Dataset:
-        strings, count = self._strings, len(self.launches)
-        notes = {
-            texts: Notes((strings[i], value) for i, value in texts if i < len(strings))
-            for texts in {launch.texts for launch in self.launches}
-        }
-        used = {strings[i] for i in self.used_ids().tolist() if i < len(strings)}
-        names = sorted(used.difference(*notes.values()))
+        strings, count, names = self._strings, len(self.launches), self._numeric_names()
         limits.check(self._source.name, "launches times metrics", count * len(names), limits.CELLS)
         index = {name: j for j, name in enumerate(names)}
         # The scalar stored for a sampled metric is garbage: its column stays NaN.
-        column_of = np.array([-1 if is_sampled(s) else index.get(s, -1) for s in strings] + [-1])
+        sampled = np.array([*map(is_sampled, strings), False])
+        column_of = np.where(sampled, -1, [*(index.get(name, -1) for name in strings), -1])
 
-        value = np.full((count, len(names)), np.nan)
-        plans: dict[int, tuple[Ints, Ints, Notes[int] | None]] = {}
-        handles = []
-        for row, launch in enumerate(self.launches):
-            if id(launch.ids) not in plans:
-                columns = column_of[np.minimum(launch.ids, len(strings))]
+        # Rows are written as the batches are freed, so the two are never both whole in memory.
+        value = np.empty((count, len(names)))
+        handles, layout = [], None
+        sampling: dict[int, Notes[int] | None] = {}
+        for row, launch in zip(value, self.launches, strict=True):
+            if launch.ids is not layout:
+                layout, columns = launch.ids, column_of.take(launch.ids, mode="clip")
                 kept = np.flatnonzero(columns >= 0)
-                plans[id(launch.ids)] = kept, columns[kept], self._sampling_names(launch.ids)
-            kept, columns, sampling = plans[id(launch.ids)]
-            value[row, columns] = launch.values[kept]
+                columns = columns[kept]
+            if id(layout) not in sampling:
+                any_sampled = sampled.take(launch.ids, mode="clip").any()
+                sampling[id(layout)] = self._sampling_names(launch.ids) if any_sampled else None
+            row.fill(np.nan)
+            row[columns] = launch.values[kept]
             del launch.values
-            duration = value[row, index[DURATION]] if DURATION in index else np.nan
-            handles.append(sampling and self._handle(launch, sampling, float(duration)))
-        texts = [notes[launch.texts] for launch in self.launches]
-        rows: dict[str, Any] = {**self._rows, **device_coordinates(value, index, texts)}
+            duration = float(row[index[DURATION]]) if DURATION in index else np.nan
+            own = sampling[id(layout)]
+            handles.append(own and self._handle(launch, own, duration))
+        texts = self._notes()
+        rows: dict[str, Any] = dict(zip(_COORDINATES, zip(*self._rows, strict=True), strict=True))
+        rows |= device_coordinates(value, index, texts)
         units = [unit_of(name) for name in names]
         return make_profile(
             value, names, units, source=self._source.name, text=texts, handle=handles, **rows
         )
 
-    def _sampling_names(self, ids: Ints) -> Notes[int] | None:
+    def _notes(self) -> list[Notes[str]]:
+        strings = self._strings
+        notes = {
+            key: Notes((strings[i], value) for i, value in texts if i < len(strings))
+            for key, texts in {id(one.texts): one.texts for one in self.launches}.items()
+        }
+        return [notes[id(launch.texts)] for launch in self.launches]
+
+    def _sampling_names(self, ids: _Ids) -> Notes[int]:
         named = ((self._strings[i], i) for i in ids.tolist() if i < len(self._strings))
-        found = Notes((name, i) for name, i in named if ncu_samples.belongs_to_sampling(name))
-        return found if any(map(is_sampled, found)) else None
+        return Notes((name, i) for name, i in named if ncu_samples.belongs_to_sampling(name))
 
     def _handle(
         self, launch: _Launch, names: Notes[int], duration: float

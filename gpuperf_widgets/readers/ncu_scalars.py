@@ -34,7 +34,7 @@ class Scalars(NamedTuple):
 
 def heads_of(encoded: list[bytes]) -> NDArray[np.bytes_]:
     """Cut each message to the part that holds its name and scalar."""
-    return np.array(encoded, dtype=f"S{_HEAD}")
+    return np.fromiter(encoded, f"S{_HEAD}", len(encoded))
 
 
 def scalars(encoded: list[bytes], heads: NDArray[np.bytes_]) -> Scalars:

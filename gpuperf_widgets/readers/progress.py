@@ -3,16 +3,29 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 QUIET_SECONDS = 2.0
 
+_HIDDEN = ContextVar("hidden", default=False)
+
 
 @contextmanager
-def progress(name: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yield a function that takes the bytes read so far."""
+def hidden() -> Iterator[None]:
+    """Show no bar meanwhile: something else is showing progress."""
+    token = _HIDDEN.set(True)
+    try:
+        yield
+    finally:
+        _HIDDEN.reset(token)
+
+
+@contextmanager
+def progress(name: str, total: int | None, unit: str = "B") -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes how much has been read so far."""
     bar: Any = None
-    due = time.monotonic() + QUIET_SECONDS
+    due = time.monotonic() + (float("inf") if _HIDDEN.get() else QUIET_SECONDS)
 
     def advance_to(position: int) -> None:
         nonlocal bar
@@ -22,7 +35,12 @@ def progress(name: str, total: int | None) -> Iterator[Callable[[int], None]]:
             from tqdm import tqdm
 
             bar = tqdm(
-                desc=name, total=total, initial=position, unit="B", unit_scale=True, leave=False
+                desc=name,
+                total=total,
+                initial=position,
+                unit=unit,
+                unit_scale=unit == "B",
+                leave=False,
             )
 
     try:

@@ -6,23 +6,34 @@ import glob
 import gzip
 import io
 import os
+import re
+import struct
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 import zstandard
 
 from gpuperf_widgets.errors import ProfileError, warn
+from gpuperf_widgets.readers import limits
 
 OneSource: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
+ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+#: The member that makes a zip archive a saved profile, in every version of that format.
+SAVED_MARK = "gpuperf/zarr.json"
+DAMAGE = (OSError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError)
+
 _HEAD_BYTES = 4096
+_PIECE_BYTES = 1 << 20
 _MAX_WRAPPERS = 4
-_DAMAGE = (OSError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError)
+# A `gzip.open` object says that it can seek, but does so by unpacking everything.
+_CHEAP_TO_SEEK = (io.BytesIO, io.BufferedReader, io.BufferedRandom, io.FileIO)
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class Options:
 
     rows: str | None = None
     decimal: str | None = None
+    #: Whether a reader that can leave the values in the file, for Dask, should do so.
+    lazy: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,37 +61,93 @@ class Source:
     size: int | None = None
 
 
-class _Unpacked(io.RawIOBase):
+class _Allowance:
+    """How much one file may unpack to, over all its layers and members."""
+
+    def __init__(self, packed: Source) -> None:
+        self._packed, self._spent = packed, 0
+
+    def spend(self, size: int) -> None:
+        self._spent += size
+        earned = limits.UNPACKED_RATIO * self._packed.stream.tell()
+        limit = min(max(earned, limits.UNPACKED_FREELY), limits.UNPACKED_BYTES)
+        if self._spent > limit:
+            raise ProfileError(
+                f"{self._packed.name}: its decompressed size in bytes is over the limit of "
+                f"{limit:,}. If you trust the file, decompress it first."
+            )
+
+
+class _Forward(io.RawIOBase):
     """A forward-only stream whose failures are `ProfileError`s. One cut short just ends."""
 
-    def __init__(self, name: str, inner: Any, head: bytes = b"") -> None:
-        self._name, self._inner, self._head = name, inner, head
+    def __init__(
+        self, name: str, inner: Any, head: bytes = b"", allowance: _Allowance | None = None
+    ) -> None:
+        self._name, self._inner, self._allowance = name, inner, allowance
+        self._pending, self._position = memoryview(head), 0
 
     def readable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self._position
+
     def readinto(self, buffer: Any) -> int:
-        size = min(len(buffer), 1 << 20)
-        data, self._head = self._head[:size], self._head[size:]
-        if not data and self._inner is not None:
-            try:
-                data = getattr(self._inner, "read1", self._inner.read)(size)
-            except EOFError:
-                warn(f"{self._name} is cut short: its compressed data ends early.")
-                self._inner = None
-            except _DAMAGE as error:
-                raise ProfileError(f"{self._name} is damaged: {error}") from None
-        buffer[: len(data)] = data
-        return len(data)
+        if not self._pending and self._inner is not None:
+            self._pending = memoryview(self._more(min(len(buffer), _PIECE_BYTES)))
+        size = min(len(buffer), len(self._pending))
+        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
+        self._position += size
+        return size
+
+    def _more(self, size: int) -> bytes:
+        try:
+            data = getattr(self._inner, "read1", self._inner.read)(size)
+        except EOFError:
+            warn(f"{self._name} is cut short: its compressed data ends early.")
+            data, self._inner = b"", None
+        except DAMAGE as error:
+            raise ProfileError(f"{self._name} is damaged: {error}") from None
+        if not isinstance(data, bytes | bytearray):
+            raise _open_as_text(self._name)
+        if self._allowance is not None:
+            self._allowance.spend(len(data))
+        return bytes(data)
+
+
+class _Zstd:
+    """Decompresses. The library's own reader takes data that is cut short for a whole file."""
+
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._packed, self._unused = packed, b""
+        self._frame: Any = None
+
+    def read(self, size: int) -> bytes:
+        # Nothing else bounds the output: a kilobyte can unpack to 32 MB.
+        while packed := self._unused or self._packed.read(1024):
+            self._frame = self._frame or zstandard.ZstdDecompressor().decompressobj()
+            data: bytes = self._frame.decompress(packed)
+            self._unused = self._frame.unused_data if self._frame.eof else b""
+            self._frame = None if self._frame.eof else self._frame
+            if data:
+                return data
+        if self._frame is not None:
+            raise EOFError
+        return b""
+
+
+def _open_as_text(name: str) -> ProfileError:
+    return ProfileError(f"{name} is open as text. Open it with 'rb', or use from_text().")
 
 
 def expand(source: OneSource | Iterable[OneSource]) -> list[Path | IO[bytes]]:
     """List the files, folders and file objects that `source` stands for."""
     if isinstance(source, io.TextIOBase):
-        raise ProfileError(
-            f"{_name_of(source)} is open as text. Open it with 'rb', or use from_text()."
-        )
+        raise _open_as_text(_name_of(source))
     if hasattr(source, "read"):
+        if getattr(source, "closed", False):
+            raise ProfileError(f"{_name_of(source)} is closed.")
         return [source]  # type: ignore[list-item]
     if isinstance(source, str | os.PathLike):
         return list(_matches(os.fspath(source)))
@@ -95,13 +164,20 @@ def expand(source: OneSource | Iterable[OneSource]) -> list[Path | IO[bytes]]:
 def _matches(text: str) -> list[Path]:
     if "\n" in text:
         raise ProfileError("this looks like a profile's text, not a path. Use from_text().")
+    if "\0" in text:
+        raise ProfileError(f"{text!r}: no such file.")
     path = os.path.expanduser(text)
     if os.path.exists(path):
         return [Path(path)]
-    if found := sorted(glob.glob(path, recursive=True)):
+    if found := sorted(glob.glob(path, recursive=True), key=_naturally):
         return [Path(match) for match in found]
     cause = "no file matches this pattern" if glob.has_magic(path) else "no such file"
     raise ProfileError(f"{text}: {cause}.")
+
+
+def _naturally(path: str) -> list[Any]:
+    """Sort `rank2` before `rank10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", path))]
 
 
 def _name_of(stream: object) -> str:
@@ -110,66 +186,113 @@ def _name_of(stream: object) -> str:
 
 
 def _sniff(name: str, stream: Any, path: Path | None = None) -> Source:
-    if getattr(stream, "seekable", bool)() and stream.tell() == 0:
-        head, size = stream.read(_HEAD_BYTES), stream.seek(0, os.SEEK_END)
+    if isinstance(stream, _CHEAP_TO_SEEK) and stream.seekable() and stream.tell() == 0:
+        size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
-        return Source(name, stream, head, path, size)
-    head = b""
-    while len(head) < _HEAD_BYTES and (more := stream.read(_HEAD_BYTES - len(head))):
+        try:
+            head = stream.read(_HEAD_BYTES)
+        except OSError as error:
+            raise ProfileError(f"{name} cannot be read: {error}") from None
+        stream.seek(0)
+        return Source(name, cast(IO[bytes], stream), head, path, size)
+    forward, head = _Forward(name, stream), b""
+    while len(head) < _HEAD_BYTES and (more := forward.read(_HEAD_BYTES - len(head))):
         head += more
-    return Source(name, io.BufferedReader(_Unpacked(name, stream, head)), head)
+    return Source(name, io.BufferedReader(_Forward(name, forward, head), 1 << 16), head)
 
 
 @contextmanager
-def opened(item: Path | IO[bytes]) -> Iterator[Source]:
+def opened(item: Path | IO[bytes], name: str | None = None) -> Iterator[Source]:
     """Open a file. A file object stays open: it is the caller's."""
     if not isinstance(item, Path):
-        yield _sniff(_name_of(item), item)
+        yield _sniff(name or _name_of(item), item)
         return
     try:
         stream = item.open("rb")
     except OSError as error:
         raise ProfileError(f"{item}: {error.strerror}.") from None
     with stream:
-        yield _sniff(item.name, stream, item.resolve())
+        yield _sniff(name or item.name, stream, item.resolve())
 
 
-def unpack(source: Source, depth: int = 0) -> Iterator[Source]:
-    """Yield the files inside gzip, zstd or zip data, or `source` itself if it is none of them."""
-    inner: Iterable[tuple[str, Any]]
-    if source.head.startswith(b"\x1f\x8b"):
-        inner = [(source.name, gzip.GzipFile(fileobj=source.stream))]
-    elif source.head.startswith(b"\x28\xb5\x2f\xfd"):
-        reader = zstandard.ZstdDecompressor().stream_reader(
-            source.stream, read_across_frames=True, closefd=False
-        )
-        inner = [(source.name, reader)]
-    elif source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        inner = _zip_members(source)
-    else:
+@contextmanager
+def seekable(source: Source) -> Iterator[Source]:
+    """Yield `source`, or a temporary copy if it only goes forward."""
+    if source.size is not None:
         yield source
         return
-    if depth == _MAX_WRAPPERS:
-        raise ProfileError(f"{source.name} is packed more than {_MAX_WRAPPERS} times over.")
-    for name, stream in inner:
-        yield from unpack(_sniff(name, _Unpacked(name, stream)), depth + 1)
+    with tempfile.TemporaryFile() as copy:
+        while piece := source.stream.read(_PIECE_BYTES):
+            copy.write(piece)
+            limits.check(source.name, "its size in bytes", copy.tell(), limits.UNPACKED_BYTES)
+        size = copy.tell()
+        copy.seek(0)
+        yield Source(source.name, copy, source.head, None, size)
 
 
-def _zip_members(source: Source) -> Iterator[tuple[str, IO[bytes]]]:
-    stream = source.stream if source.size is not None else io.BytesIO(source.stream.read())
+def unpack(source: Source) -> Iterator[Source]:
+    """Yield the files inside gzip, zstd or zip data, or `source` itself if it is none of them.
+
+    A saved profile is a zip archive too. It is yielded whole, and can seek.
+    """
+    return _unpack(source, 0, _Allowance(source))
+
+
+def _unpack(source: Source, depth: int, allowance: _Allowance) -> Iterator[Source]:
+    def inside(name: str, stream: Any) -> Iterator[Source]:
+        if depth == _MAX_WRAPPERS:
+            raise ProfileError(f"{source.name} is packed more than {_MAX_WRAPPERS} times over.")
+        return _unpack(_sniff(name, _Forward(name, stream, b"", allowance)), depth + 1, allowance)
+
+    if source.head.startswith(b"\x1f\x8b"):
+        yield from inside(source.name, gzip.GzipFile(fileobj=source.stream, mode="rb"))
+    elif source.head.startswith(b"\x28\xb5\x2f\xfd"):
+        yield from inside(source.name, _Zstd(source.stream))
+    elif source.head.startswith(ZIP_MAGIC):
+        with seekable(source) as whole, zip_archive(whole.name, whole.stream) as archive:
+            if SAVED_MARK in archive.namelist():
+                yield whole
+                return
+            for member in _files_in(whole.name, archive):
+                with zip_errors(whole.name):
+                    stream = archive.open(member)
+                with stream:
+                    yield from inside(f"{source.name}:{member.filename}", stream)
+    else:
+        yield source
+
+
+@contextmanager
+def zip_errors(name: str) -> Iterator[None]:
+    """Turn the many ways in which `zipfile` fails into one."""
     try:
-        with zipfile.ZipFile(stream) as archive:
-            members = [
-                member
-                for member in archive.infolist()
-                if not member.is_dir()
-                and not member.filename.startswith("__MACOSX/")
-                and not member.filename.endswith(".DS_Store")
-            ]
-            if not members:
-                raise ProfileError(f"{source.name} is a zip archive with no files in it.")
-            for member in members:
-                with archive.open(member) as inner:
-                    yield f"{source.name}:{member.filename}", inner
-    except (*_DAMAGE, NotImplementedError, RuntimeError, UnicodeDecodeError) as error:
-        raise ProfileError(f"{source.name} is a zip archive that cannot be read: {error}") from None
+        yield
+    except ProfileError:
+        raise
+    except (*DAMAGE, EOFError, RuntimeError, ValueError, OverflowError, struct.error) as error:
+        raise ProfileError(
+            f"{name} is a zip archive that is cut short or cannot be read: {error}"
+        ) from None
+
+
+def zip_archive(name: str, stream: Any) -> zipfile.ZipFile:
+    """Read a zip archive's table of contents."""
+    with zip_errors(name):
+        archive = zipfile.ZipFile(stream)
+    # `zipfile` unpacks bzip2 and LZMA with no bound on the output.
+    methods = {member.compress_type for member in archive.infolist()}
+    if not methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ProfileError(f"{name} is a zip archive that does not use deflate. Unzip it first.")
+    return archive
+
+
+def _files_in(name: str, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.filename.endswith(("/", ".DS_Store"))
+        and not member.filename.startswith("__MACOSX/")
+    ]
+    if not members:
+        raise ProfileError(f"{name} is a zip archive with no files in it.")
+    return members

@@ -1,0 +1,219 @@
+"""`save`: one file that `open_profile` reads. docs/saved-profiles.md describes the layout."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.export.zipped_zarr import ZippedZarr
+from gpuperf_widgets.metrics.samples import ReducedHandle
+from gpuperf_widgets.readers import saved, saved_counters
+from gpuperf_widgets.readers.ncu_blocks import MAGIC
+from gpuperf_widgets.readers.saved_json import dtype_name, dumps, encoded
+from gpuperf_widgets.readers.saved_zip import Archive, detach_readers
+from gpuperf_widgets.schema import Handle, as_profile, distinct_objects, objects, source_name
+
+_UNUSABLE_NAME = re.compile(r"|gpuperf|.*zarr\.json|__.*|\.+|.*[/\\\0\ud800-\udfff].*", re.DOTALL)
+_TIME_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+# xarray would act on these, and change the numbers or fail.
+_DECODING_ATTRS = ("coordinates", "scale_factor", "add_offset", "_FillValue", "missing_value")
+
+
+def save(ds: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """Write a profile or a rollup to one file, with its counters and quality marks.
+
+    The file is a zipped Zarr 3 store. It is written beside `path` and then renamed, so a write
+    that fails leaves an older file whole.
+
+    Parameters
+    ----------
+    ds
+        A profile. Your own coordinates, variables and attributes are saved too.
+    path
+        By custom it ends in ``.gpuperf``. It may be the saved profile that `ds` came from.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw, pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "lavamd.gpuperf")
+    >>> gw.save(gw.example("lavamd"), path)
+    >>> gw.open_profile(path).sizes["kernel"]
+    1
+    """
+    ds, target = as_profile(ds), Path(path).expanduser().resolve()
+    if find_spec("zarr") is None:
+        raise ImportError("Saving needs Zarr: pip install 'gpuperf-widgets[store]'")
+    _protect_recording(ds, target)
+    partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            _write(ds, file, target.parent)
+            file.flush()
+            os.fsync(file.fileno())
+        # What could not be opened again must not replace anything.
+        saved.profile_in(Archive(target.name, partial), _placeholder)
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, partial)
+        detach_readers(target)
+        partial.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror or str(error), os.fspath(path)) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _placeholder(archive: Archive, name: str) -> NDArray[Any]:
+    return np.broadcast_to(0.0, archive.array(name).shape)
+
+
+def _protect_recording(ds: xr.Dataset, target: Path) -> None:
+    if target.is_file():
+        with target.open("rb") as file:
+            is_report = file.read(len(MAGIC)) == MAGIC
+        if is_report or str(target) in {str(getattr(h, "path", "")) for h in ds["handle"].values}:
+            raise ProfileError(
+                f"{target.name} is a profiler's own file, and holds more than a saved profile "
+                f"does. Save under another name, such as {target.stem}.gpuperf."
+            )
+
+
+@contextmanager
+def _saving(ds: xr.Dataset, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, RecursionError) as error:
+        raise TypeError(
+            f"{what} of {source_name(ds)} cannot be saved: {error}. Drop it or convert it to text."
+        ) from None
+
+
+def _write(ds: xr.Dataset, file: IO[bytes], folder: Path) -> None:
+    names = [name for name in ds.variables if name not in (*saved.NOTES, "handle")]
+    listed = [str(name) for name in names if name in ds.coords and name not in ds.dims]
+    with _saving(ds, "an attribute"):
+        attrs = encoded(ds.attrs)
+    with ZippedZarr(file) as store:
+        own = {saved.VERSION_KEY: saved.VERSION, "coordinates": " ".join(listed)}
+        store.group("", _plain(ds.attrs) | own)
+        entries = []
+        for name in names:
+            with _saving(ds, f"the variable {name!r}"):
+                entry = _write_variable(store, name, ds.variables[name])
+            entries.append(entry | {"coordinate": name in ds.coords})
+        store.group(saved.GROUP, {"attrs": attrs, "variables": entries})
+        for name in saved.NOTES:
+            with _saving(ds, f"the coordinate {name!r}"):
+                _write_notes(store, name, ds[name].values)
+        with _saving(ds, "a launch's counters"):
+            _write_counters(store, ds["handle"].values, folder)
+
+
+def _plain(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """The attributes that any Zarr reader can take as they are."""
+    found = {}
+    for key, value in attrs.items():
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if isinstance(key, str) and key not in _DECODING_ATTRS:
+            with suppress(TypeError, ValueError):
+                dumps(value)
+                found[key] = value
+    return found
+
+
+def _is_text(item: object) -> bool:
+    # A file's name can hold surrogates, which UTF-8 cannot.
+    return isinstance(item, str) and (item.isascii() or not re.search("[\ud800-\udfff]", item))
+
+
+def _write_variable(store: ZippedZarr, name: Any, variable: xr.Variable) -> dict[str, Any]:
+    if not all(isinstance(word, str) for word in (name, *variable.dims)):
+        raise TypeError("its name and dimensions are not all text")
+    if _UNUSABLE_NAME.fullmatch(name):
+        raise TypeError("its name cannot be that of a Zarr array here")
+    dims, attrs = [str(dim) for dim in variable.dims], _plain(variable.attrs)
+    entry = {"name": name, "dims": dims, "attrs": encoded(variable.attrs), "json": False}
+    if name in saved.CELL_VARIABLES and variable.chunks:
+        from gpuperf_widgets.readers.lazy import computed_blocks
+
+        store.array(name, dims, variable, attrs, computed_blocks(variable.data))
+        return entry | {"dtype": dtype_name(variable.dtype)}
+    array = np.asarray(variable.values)
+    entry["dtype"] = dtype_name(array.dtype)
+    if array.dtype.kind in "Mm":
+        if unit := _TIME_UNITS.get(np.datetime_data(array.dtype)[0]):
+            attrs["units"] = f"{unit} since 1970-01-01" if array.dtype.kind == "M" else unit
+        array = array.astype(np.int64)
+    elif array.dtype.kind in "OUT":
+        array = array.astype(object)
+        if not all(map(_is_text, array.flat)):
+            entry["json"] = True
+            array = objects(dumps(encoded(item)) for item in array.flat).reshape(array.shape)
+    store.array(name, dims, array, attrs)
+    return entry
+
+
+def _write_notes(store: ZippedZarr, name: str, rows: NDArray[Any]) -> None:
+    codes, shared = distinct_objects(rows)
+    # After `reindex`, a row that was not there has NaN.
+    mappings = [notes if isinstance(notes, Mapping) else {} for notes in shared]
+    texts = objects(
+        dumps(encoded({k: saved.NOTES[name](v) for k, v in m.items()})) for m in mappings
+    )
+    distinct, numbers = np.unique(texts, return_inverse=True)
+    path = f"{saved.GROUP}/{name}"
+    store.group(path)
+    store.array(f"{path}/index", ["kernel"], numbers[codes].astype(np.int64))
+    store.array(f"{path}/distinct", ["distinct"], distinct)
+
+
+def _write_counters(store: ZippedZarr, handles: NDArray[Any], folder: Path) -> None:
+    numbers = {handle: 0 for handle in handles if isinstance(handle, Handle)}
+    offsets = np.zeros((len(numbers) + 1, len(saved_counters.RUNS)), np.int64)
+    store.group(path := saved_counters.GROUP)
+    with ExitStack() as stack:
+        # Zarr needs an array's length first, and all the counters may not fit in memory.
+        spools = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in offsets[0]]
+        for number, handle in enumerate(list(numbers)):
+            runs, numbers[handle] = saved_counters.flattened(_loaded(handle)), number
+            offsets[number + 1] = offsets[number] + [len(run) for run in runs]
+            for spool, run in zip(spools, runs, strict=True):
+                spool.write(run.tobytes())
+        for (name, dtype), spool, length in zip(
+            saved_counters.RUNS.items(), spools, offsets[-1].tolist(), strict=True
+        ):
+            like = np.broadcast_to(np.zeros((), dtype), length)
+            store.array(f"{path}/{name}", [name], like, None, _read_back(spool, dtype))
+    index = [numbers[handle] if isinstance(handle, Handle) else -1 for handle in handles]
+    store.array(f"{path}/index", ["kernel"], np.array(index, np.int64))
+    store.array(f"{path}/offsets", ["edge", "run"], offsets)
+    reduced = np.array([isinstance(handle, ReducedHandle) for handle in numbers], bool)
+    store.array(f"{path}/reduced", ["launch"], reduced)
+
+
+def _loaded(handle: Handle) -> xr.Dataset:
+    try:
+        return handle.load()
+    except ProfileError as error:
+        raise ProfileError(
+            f"{error} Nothing was saved. To save without counters, pass ds.drop_vars('handle')."
+        ) from None
+
+
+def _read_back(spool: IO[bytes], dtype: type) -> Iterator[NDArray[Any]]:
+    spool.seek(0)
+    while data := spool.read(1 << 20):
+        yield np.frombuffer(data, dtype)

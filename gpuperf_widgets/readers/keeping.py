@@ -1,0 +1,94 @@
+"""`metrics=`: which columns to keep, decided without ever holding all the files at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from gpuperf_widgets.errors import warn
+from gpuperf_widgets.metrics.aliases import modern
+from gpuperf_widgets.metrics.collect import unknown_metric
+from gpuperf_widgets.metrics.names import is_sampled, parse
+from gpuperf_widgets.metrics.selection import matching, with_needs
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.readers.joining import with_plain_marks
+from gpuperf_widgets.schema import join_profiles, source_name
+
+_SAMPLE_ROWS = 16
+
+
+class Needs(NamedTuple):
+    """What some rows need kept, the patterns that they match, and a few typical ones, whole."""
+
+    names: frozenset[str]
+    matched: frozenset[str]
+    sample: xr.Dataset
+
+
+def needs_of(ds: xr.Dataset, patterns: Sequence[str]) -> Needs:
+    """Work out what one profile needs by itself."""
+    table = Table(ds)
+    found = {pattern: matching(table, pattern) for pattern in patterns}
+    wanted = {name for names in found.values() for name in names}
+    wanted |= _gap_fillers(table, wanted)
+    kept = with_needs(table, sorted(wanted))
+    names = {*kept["metric"].values.tolist(), *_signs_of_life(table, Table(kept))}
+    matched = frozenset(pattern for pattern, names in found.items() if names)
+    return Needs(frozenset(names), matched, _typical_rows(ds))
+
+
+def _gap_fillers(table: Table, names: Iterable[str]) -> set[str]:
+    """The columns from which a rollup would take the values that some rows lack."""
+    probe = Table(table.ds)
+    for name in names:
+        measured = parse(modern(name)).is_hardware and not is_sampled(name)
+        if measured and (np.isnan(table.peek(name)) & ~table.failed).any():
+            probe.resolve(name)
+    return probe.touched
+
+
+def _signs_of_life(table: Table, kept: Table) -> list[str]:
+    """The columns without which an untimed launch would pass for a failed one."""
+    found, mistaken = [], kept.failed & ~table.failed
+    for name in table.names if mistaken.any() else ():
+        parsed = parse(modern(name))
+        if parsed.is_hardware and "peak_sustained" not in parsed.sub.split("."):
+            alive = mistaken & (np.nan_to_num(table.peek(name)) != 0)
+            found += [name] * bool(alive.any())
+            mistaken &= ~alive
+    return found
+
+
+def _typical_rows(ds: xr.Dataset) -> xr.Dataset:
+    """One row for each set of metrics that some launch has."""
+    first: dict[bytes, int] = {}
+    for row, present in enumerate(np.packbits(np.isfinite(ds["value"].values), axis=1)):
+        first.setdefault(present.tobytes(), row)
+    return with_plain_marks(ds.isel(kernel=list(first.values())[:_SAMPLE_ROWS]))
+
+
+def names_to_keep(needs: Sequence[Needs], patterns: Sequence[str]) -> frozenset[str]:
+    """Add what the files need together: a weight that all have, or another chip's name."""
+    sample = join_profiles([one.sample for one in needs])
+    everyone = [*needs, needs_of(sample, patterns)] if len(needs) > 1 else needs
+    matched = frozenset().union(*(one.matched for one in everyone))
+    if patterns and not matched:
+        raise unknown_metric(Table(sample), patterns[0])
+    for pattern in patterns:
+        if pattern not in matched:
+            warn(f"{source_name(sample)} has no metric that matches {pattern!r}.")
+    return frozenset().union(*(one.names for one in everyone))
+
+
+def only(ds: xr.Dataset, names: frozenset[str]) -> xr.Dataset:
+    """Return the profile with those of its columns that are named."""
+    columns = [j for j, name in enumerate(ds["metric"].values) if name in names]
+    kept = ds.isel(metric=np.array(columns, np.intp))
+    for name in ("quality", "coverage"):
+        if name in ds and ds[name].size and not any(ds[name].values.strides):
+            uniform = np.broadcast_to(ds[name].values.flat[0], kept[name].shape)
+            kept[name] = kept[name].copy(data=uniform)
+    return kept
