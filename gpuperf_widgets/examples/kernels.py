@@ -81,7 +81,8 @@ def fp32_gemm(nvtx: str, name: str, size: Product) -> Launch:
         registers=122,
         shared_bytes=12544,
         ffma=64 * size.k,
-        alu=size.k,
+        alu=size.k // 4,
+        efficiency=0.94,
         # Most of a warp's threads read the same addresses, which are broadcast.
         shared=Access(4 * size.k, tiled["memory"].loads, 4),
         **tiled,
@@ -103,7 +104,7 @@ def by_rows(nvtx: str, name: str, rows: int, length: int, **rest: Any) -> Launch
     """A normalisation: a warp reads a row, reduces it with shuffles and writes it back."""
     each, vectors = length // WARP, length * HALF // (WARP * 8)
     usual: dict[str, Any] = {
-        "registers": 56,
+        "registers": 40,
         "ffma": each,
         "fadd": 2 * each,
         "fmul": each,

@@ -16,6 +16,8 @@ from gpuperf_widgets.metrics.samples import is_replayed, within_launch
 from gpuperf_widgets.metrics.tidy import DESCRIBING, DIMS, TIMING, TIMING_DIMS, from_tidy
 from gpuperf_widgets.schema import ROW_DEFAULTS, Floats, objects
 
+_ROUNDING = 1e-6
+
 
 def standard_counts(counts: xr.Dataset | pd.DataFrame) -> xr.Dataset:
     """Return float counts over `DIMS`, with the coordinates that `_timing` describes."""
@@ -142,7 +144,8 @@ def _timing(
     """Return the coordinates of time.
 
     A sample has a `timestamp`, an `interval`, its time `inside` the launch, and whether any raw
-    counter was `sampled` in it. A pass has a `duration`, and is `estimated` if a sample was cut.
+    counter was `sampled` in it. A pass has a `duration`, is `short` if its samples do not fill
+    that, and is `estimated` then or if a sample was cut.
     """
     shape = {dim: sizes[dim] for dim in TIMING_DIMS}
     timestamp, interval = (_nanoseconds(counts, name, shape) for name in TIMING[:2])
@@ -163,9 +166,11 @@ def _timing(
     if "timestamp" not in counts.variables:
         timestamp = elapsed - interval
     duration = np.where(np.isfinite(given), given, np.where(timed, elapsed[..., -1], np.nan))
-    straddles = ((inside > 0) & (clipped < interval * (1 - 1e-9))).any(axis=-1)
+    straddles = ((inside > 0) & (clipped < interval * (1 - _ROUNDING))).any(axis=-1)
+    short = timed & (inside.sum(axis=-1) < duration * (1 - _ROUNDING))
     return {
-        "estimated": (TIMING_DIMS[:2], straddles | ("estimated" in counts.coords)),
+        "short": (TIMING_DIMS[:2], short),
+        "estimated": (TIMING_DIMS[:2], straddles | short | ("estimated" in counts.coords)),
         "timestamp": (TIMING_DIMS, timestamp),
         "interval": (TIMING_DIMS, interval),
         "inside": (TIMING_DIMS, inside),

@@ -133,11 +133,13 @@ def _by_pass(counts: xr.Dataset, peaks: Peaks) -> Table:
         present = np.isfinite(array) & (inside > 0)
         samples, collected = np.where(present, array, 0.0), present.any(axis=-1)
         marks = np.where(counts["estimated"].values, APPROXIMATE, EXACT)
-        if adds_up(name):
+        # A launch's attributes are neither raw counters nor hardware metrics, and do not add up.
+        if adds_up(name) and (is_raw(name) or parse(name).is_hardware):
             totals = np.where(collected, samples.sum(axis=-1), np.nan)
+            marks[counts["short"].values] = LOWER_BOUND
         else:
             beside = {n: a for n, a in arrays.items() if (passes[n] >= passes[name]).all()}
-            weights = present * _weights(name, beside, inside)
+            weights = _weights(name, beside, present * inside)
             totals = ratio((samples * weights).sum(axis=-1), weights.sum(axis=-1))
         if is_raw(name) and name != DURATION_COUNTER:
             gaps = collected & (sampled & (inside > 0) & ~present).any(axis=-1)
@@ -205,7 +207,7 @@ def _metrics(passes: Table, counters: list[str], launches: int) -> dict[str, Col
 def _submetrics(
     passes: Table, counter: str, divisor: Callable[[str, str], Column]
 ) -> dict[str, Column]:
-    unit, peak = parse(counter).unit, passes._peak(counter).constant()
+    unit, peak = parse(counter).unit, passes.peak(counter).constant()
     counts = {rollup: passes.literal(f"{counter}.{rollup}") for rollup in ROLLUPS}
     instances = Column.of(np.rint(ratio(counts["sum"].value, counts["avg"].value)))
     # Where nothing was counted, the unit's other counters say how many instances it has.

@@ -164,6 +164,16 @@ def test_a_missing_sample_makes_a_bound():
     assert figure(ds, INST + ELAPSED) == (100 * 300 / 800, "upper_bound")
 
 
+def test_samples_that_stop_early_make_a_bound():
+    ds = gw.from_counters(xr.Dataset({INST: ("time", [1, 2])}, {"interval": 10, "duration": 50}))
+    assert figure(ds, f"{INST}.sum") == (3, "lower_bound")
+
+
+def test_a_launchs_attributes_do_not_add_up():
+    counts = xr.Dataset({INST: ("time", [1, 2]), "launch__grid_size": ("time", [64, 64])})
+    assert figure(gw.from_counters(counts), "launch__grid_size") == (64, "exact")
+
+
 def test_the_padding_of_a_shorter_launch_takes_no_time():
     counts = xr.Dataset({INST: (("kernel", "time"), [[1, 2, 3], [4, NAN, NAN]])}, {"interval": 10})
     ds = gw.from_counters(counts)
@@ -203,13 +213,17 @@ def test_samples_outside_the_launch_are_left_out():
 
 @pytest.mark.parametrize("kernel", [0, [0, 1]])
 def test_a_real_launchs_samples_give_its_figures_again(kernel):
-    ds = real("ncu-rep/rtx3070ti-*").sel(kernel=kernel)
+    ds = real("ncu-rep/a100-2024.1-cutlass-*").sel(kernel=kernel)
     counts = gw.counters(ds, kernel)
     again = gw.from_counters(counts)
     for name in counts.data_vars:
         found = gw.metric(again, name)
-        np.testing.assert_allclose(found, gw.metric(ds, name), err_msg=name)
-        assert set(found["quality"].values) == {"approximate"}
+        # One pass of the second launch has no samples inside the launch.
+        known = found.notnull().values
+        assert known[0]
+        expected = np.atleast_1d(gw.metric(ds, name))[known]
+        np.testing.assert_allclose(found[known], expected, err_msg=name)
+        assert set(found["quality"].values[known]) == {"approximate"}
 
 
 def test_coordinates_describe_the_launches():
