@@ -36,7 +36,7 @@ _EMBEDDED = {
         "nothing",
         False,
         "figures published in thread 169513 of the NVIDIA Developer Forums",
-        "none stated; only the figures are quoted",
+        "figures only, quoted with credit",
     ),
     "texture_filter": _simulated("Four image filters, each with another limit in the texture path"),
     "blackwell_gemm": _simulated("One matrix product three ways: tensor against TC activity"),
