@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.recorded import Recorded
-from gpuperf_widgets.schema import Floats
+from gpuperf_widgets.schema import Floats, Mask
 
 WARP_SIZE = 32
 KIB = 1024
@@ -62,8 +62,8 @@ _RECORDED = {
     ),
     "shared": ("device__attribute_max_shared_memory_per_multiprocessor",),
     "reserved": (
-        "launch__shared_mem_per_block_driver",
         "device__attribute_reserved_shared_memory_per_block",
+        "launch__shared_mem_per_block_driver",
     ),
 }
 
@@ -77,6 +77,12 @@ def _first(*arrays: Floats) -> Floats:
 
 def _round_up(value: Floats, unit: Floats | int) -> Floats:
     return np.ceil(value / unit) * unit
+
+
+def _unrounded(size: Floats, printed: Mask) -> Floats:
+    """Text gives 4,096 bytes as 4.10 Kbyte, which would take one more allocation unit."""
+    nearest = np.round(size / 128) * 128
+    return np.where(printed & (np.abs(size - nearest) <= 5), nearest, size)
 
 
 def _volumes(dims: np.ndarray) -> Floats:
@@ -122,13 +128,19 @@ class Launch:
             field: _first(*(table.literal(n).value for n in _RECORDED.get(field, ())), column)
             for field, column in zip(Architecture._fields, columns, strict=True)
         }
-        shared = get("shared_mem_per_block_static") + get("shared_mem_per_block_dynamic")
+        carveout = get("shared_mem_config_size")
+        printed = (carveout % KIB > 0) | (get("shared_mem_per_block_driver") % KIB > 0)
+        sm["reserved"] = _unrounded(sm["reserved"], printed)
+        static, dynamic = (
+            _unrounded(get(f"shared_mem_per_block_{kind}"), printed)
+            for kind in ("static", "dynamic")
+        )
         return cls(
             grid=size("grid"),
             block_size=size("block"),
             registers=get("registers_per_thread"),
-            shared=_first(shared, get("shared_mem_per_block") - sm["reserved"]),
-            carveout=get("shared_mem_config_size"),
+            shared=_first(static + dynamic, get("shared_mem_per_block") - sm["reserved"]),
+            carveout=_unrounded(carveout, printed),
             barriers=get("barrier_count"),
             sm_count=sm_count,
             sm=sm,

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,6 +13,7 @@ from gpuperf_widgets.analysis.slots import QUEUES, UNKNOWN, Slots
 from gpuperf_widgets.metrics.collect import lacking
 from gpuperf_widgets.metrics.column import Column, ratio
 from gpuperf_widgets.metrics.lookup import marks
+from gpuperf_widgets.metrics.parts import ROUNDING
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import APPROXIMATE, Floats, Mask, objects, row_coords
 
@@ -43,7 +42,6 @@ RESOURCE_LABELS = {
 }
 #: Clusters strand a few SMs on any chip. They are the limiter below this share of the others'.
 CLUSTER_LOSS = 0.85
-_ROUNDING = 0.011
 
 
 def tightest(limits: dict[str, Floats]) -> tuple[Floats, NDArray[np.object_]]:
@@ -81,7 +79,7 @@ class Residency:
         least, _ = tightest(self.limits)
         whole = np.isfinite([self.limits[r] for r in LIMITS if r != "barriers"]).all(axis=0)
         gap = np.abs(self.launch.percent(least) - self.table.literal(THEORETICAL).value)
-        return np.where(whole | (gap < _ROUNDING), least, np.nan)
+        return np.where(whole | (gap < ROUNDING), least, np.nan)
 
     @cached_property
     def achieved(self) -> Column:
@@ -120,7 +118,7 @@ class Residency:
         resource[fits], basis[fits] = least[fits], "calculated"
         basis[fits & self.table.literal(LIMITS["warps"]).known] = "recorded"
         # A group whose launches differ has no limits, but each was full if their mean is.
-        full = ~fits & (self.theoretical.value > 100 - _ROUNDING)
+        full = ~fits & (self.theoretical.value > 100 - ROUNDING)
         resource[full], basis[full] = "warps", "deduced"
         return resource, basis
 
@@ -138,46 +136,19 @@ class Residency:
         found: Mask = tightest({**self.limits, "shared_memory": roomy})[0] > self.blocks
         return found
 
-    def what_if(self, row: int, **changes: Any) -> xr.Dataset:
-        """Recalculate one launch with another `block_size`, `registers` or `shared`.
-
-        Each change is a number or an array. The number of threads in the grid stays the same.
-        """
-        shape = np.broadcast(*changes.values(), [0]).shape
-        fields = {name: v[row] for name, v in vars(self.launch).items() if name != "sm"}
-        threads = fields["grid"] * fields["block_size"]
-        arrays = {name: np.full(shape, v, np.float64) for name, v in (fields | changes).items()}
-        arrays["grid"] = np.ceil(threads / arrays["block_size"])
-        launch = Launch(**arrays, sm={k: np.full(shape, v[row]) for k, v in self.launch.sm.items()})
-        if not self.carveout_binds[row]:
-            # The driver chose the carve-out, and would choose a larger one if that helped.
-            roomy = launch.with_all_shared_memory().block_limits()
-            enough = launch.block_limits()["shared_memory"] >= tightest(roomy)[0]
-            launch = replace(launch, carveout=np.where(enough, launch.carveout, np.nan))
-        limits = launch.block_limits()
-        blocks, limiter = tightest(limits)
-        blocks[np.isnan([limits[r] for r in LIMITS if r != "barriers"]).any(axis=0)] = np.nan
-        limiter[np.isnan(blocks)] = UNKNOWN
-        return xr.Dataset(
-            {
-                "theoretical": ("case", launch.percent(blocks), {"units": "%"}),
-                "waves": ("case", launch.waves(blocks)),
-                "blocks": ("case", blocks),
-                "limiter": ("case", limiter),
-                "block_limit": (("case", "resource"), np.stack([limits[r] for r in LIMITS], -1)),
-            },
-            {
-                "resource": objects(LIMITS),
-                **{name: ("case", arrays[name]) for name in ("block_size", "registers", "shared")},
-            },
+    @property
+    def empty(self) -> bool:
+        """Whether there is nothing to say about occupancy."""
+        recorded = (self.table.literal(name) for name in (WAVES, *LIMITS.values()))
+        return not self.traced and all(
+            c.empty for c in (self.theoretical, self.achieved, *recorded)
         )
 
     def dataset(self) -> xr.Dataset:
         """Return the public result, or raise `MissingMetric` if it would be empty."""
         limits = np.stack(list(self.limits.values()), axis=-1)
         figures = {"achieved": self.achieved, "theoretical": self.theoretical}
-        recorded = (self.table.literal(name) for name in (WAVES, *LIMITS.values()))
-        if all(c.empty for c in (*figures.values(), *recorded)) and not self.traced:
+        if self.empty:
             raise lacking(self.table, "occupancy metrics", "occupancy")
         percent, (limiter, basis) = {"units": "%"}, self.limiter
         found = xr.Dataset(
@@ -217,6 +188,11 @@ class Residency:
                     np.moveaxis(np.array(stalls), -1, 0),
                     percent,
                 ),
+                "in_use": (
+                    ("kernel", "resource"),
+                    np.stack([slots.in_use.get(r, nothing.value) for r in self.limits], -1),
+                    percent,
+                ),
                 "queue_limiter": (by_queue, np.stack([v.resource for v in verdicts], -1)),
                 "queue_basis": (by_queue, np.stack([v.basis for v in verdicts], -1)),
             },
@@ -245,8 +221,9 @@ def occupancy(ds: xr.Dataset) -> xr.Dataset:
         and `basis`, which says if that was ``"recorded"``, ``"calculated"`` or ``"deduced"``.
         `block_limit(kernel, resource)` is how many blocks each resource admits per SM.
 
-        A trace adds `slots(kernel, use)`, `launch_stalls(kernel, queue, reason)`, and
-        `queue_limiter` and `queue_basis` over `(kernel, queue)`, for compute and 3D work.
+        A trace adds `slots(kernel, use)`, `in_use(kernel, resource)`,
+        `launch_stalls(kernel, queue, reason)`, and `queue_limiter` and `queue_basis` over
+        `(kernel, queue)`, for compute and 3D work.
 
     Raises
     ------

@@ -150,6 +150,27 @@ def test_sectors_per_request_prove_waste_only_beyond_the_widest_access():
     assert codes({name: 16}, cc="8.6") == codes({name: 32}, cc="10.0") == []
 
 
+def test_bytes_per_sector_suggest_waste_unless_the_access_is_a_broadcast():
+    used = {"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct": 12.5}
+    sectors = "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio"
+    assert "probably" in finding("uncoalesced", used)["summary"]
+    assert codes({**used, sectors: 1}) == []
+
+
+def test_a_stall_alone_is_reported_with_a_caveat():
+    assert "only if" in finding("dominant_stall", {STALL.format("barrier"): 60})["advice"]
+    assert codes({**units(dram=90), STALL.format("barrier"): 60}) == ["dram_bound"]
+
+
+def test_the_fixed_cost_does_not_hide_a_short_launchs_limit():
+    assert codes({**units(l2=55), "gpu__time_duration.sum": 11000}) == ["l2_bound"]
+
+
+def test_waves_show_a_small_grid_where_the_sm_count_is_missing():
+    shape = {**launch(12), "launch__sm_count": np.nan, "launch__waves_per_multiprocessor": 0.02}
+    assert "fewer than the GPU has SMs" in finding("small_grid", shape, cc="8.6")["summary"]
+
+
 def test_local_memory():
     name = "l1tex__t_sectors_pipe_lsu_mem_{}_op_{}.sum"
     counts = {

@@ -11,6 +11,7 @@ import xarray as xr
 import gpuperf_widgets as gw
 from gpuperf_widgets.analysis.capacity import ARCHITECTURES
 from gpuperf_widgets.analysis.residency import LIMITS, THEORETICAL, WAVES, Residency
+from gpuperf_widgets.analysis.what_if import what_if
 from gpuperf_widgets.metrics.table import Table
 from tests.support import ACTIVE, corpus_files, ncu, opened, profile
 
@@ -129,13 +130,13 @@ def test_the_calculation_equals_what_each_report_recorded(path):
         assert ours[name].values[known] == pytest.approx(recorded[known], rel=1e-6), name
 
 
-@pytest.mark.parametrize("path", corpus_files("ncu-rep/*"))
+@pytest.mark.parametrize("path", corpus_files("ncu-rep/*", "ncu-text/a10*", "ncu-csv/b200*"))
 def test_what_if_starts_from_the_recorded_figure(path):
     residency = Residency(Table(opened(path)))
     recorded = residency.table.literal(THEORETICAL).value
     rows = np.flatnonzero(np.isfinite(recorded))[:20]
-    ours = [residency.what_if(row)["theoretical"].item() for row in rows]
-    assert ours == pytest.approx(recorded[rows].tolist(), rel=1e-6)
+    ours = [what_if(residency, row)["theoretical"].item() for row in rows]
+    assert ours == pytest.approx(recorded[rows].tolist(), abs=0.006)
 
 
 def test_what_if_grows_the_carveout_unless_the_program_fixed_it():
@@ -143,12 +144,12 @@ def test_what_if_grows_the_carveout_unless_the_program_fixed_it():
         Residency(Table(launches(256, 32, shared, launch__shared_mem_config_size=size)))
         for shared, size in ((0, 8192), (7168, 16384))
     )
-    assert chosen.what_if(0, shared=7168)["theoretical"].item() == 100
-    assert fixed.what_if(0, registers=16)["theoretical"].item() == pytest.approx(100 / 3)
+    assert what_if(chosen, 0, shared=7168)["theoretical"].item() == 100
+    assert what_if(fixed, 0, registers=16)["theoretical"].item() == pytest.approx(100 / 3)
 
 
 def test_what_if_keeps_the_number_of_threads():
-    found = Residency(Table(launches(128, 32, 0, grid=816))).what_if(0, block_size=[256, 1024])
+    found = what_if(Residency(Table(launches(128, 32, 0, grid=816))), 0, block_size=[256, 1024])
     assert found["waves"].values == pytest.approx([1, 1.5])
 
 
@@ -172,7 +173,7 @@ def test_what_if_equals_nvidias_calculator(calculator, cc):
     cases = np.array(list(itertools.product(sizes, registers, (0, 100, 7200, 20000, 49152))))
     for barriers in (1, 5):
         base = Residency(Table(launches(128, 32, 0, cc, launch__barrier_count=barriers)))
-        ours = base.what_if(0, block_size=cases[:, 0], registers=cases[:, 1], shared=cases[:, 2])
+        ours = what_if(base, 0, block_size=cases[:, 0], registers=cases[:, 1], shared=cases[:, 2])
         expected = [
             theirs.get_sm_occupancy(
                 calculator.OccupancyParameters(data["smem_per_sm"], *case, barriers)
@@ -180,3 +181,11 @@ def test_what_if_equals_nvidias_calculator(calculator, cc):
             for case in cases.tolist()
         ]
         assert ours["theoretical"].values == pytest.approx(expected, abs=1e-4)
+
+
+def test_sizes_that_text_has_rounded_take_no_extra_allocation_unit():
+    printed = {
+        "launch__shared_mem_per_block_driver": 1020,
+        "launch__shared_mem_config_size": 102400,
+    }
+    assert limits_of(gw.occupancy(launches(32, 16, 4100, **printed)))["shared_memory"] == 20

@@ -25,6 +25,9 @@ from gpuperf_widgets.metrics.parts import ROUNDING
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import MIXED, QUALITIES, Floats, Ints, Mask, objects
 
+#: About what starting and draining a launch take, in ns: the shortest kernels in reports read 2 µs.
+FIXED_COST = 2000.0
+
 
 def _attempt(analysis: Callable[[Table], xr.Dataset], table: Table) -> xr.Dataset | None:
     try:
@@ -120,9 +123,25 @@ class Facts:
         return self.percent("sm__cycles_active")
 
     @cached_property
+    def blocks_per_sm(self) -> Floats:
+        """Blocks in the grid for each SM. A details page has no SM count, but its waves tell."""
+        counted, residency = ratio(self.launch.grid, self.launch.sm_count), self.residency
+        return np.where(np.isnan(counted), residency.waves.value * residency.blocks, counted)
+
+    @cached_property
+    def fixed_share(self) -> Floats:
+        """The share of the time that any launches would take; NaN for rows that are not kernels."""
+        share = np.minimum(ratio(FIXED_COST * self.launches, self.duration.value), 1)
+        return np.where(self.is_launch | self.is_assortment, share, np.nan)
+
+    def while_running(self, busy: Figure) -> Floats:
+        """A memory percentage, restated without the fixed cost that dilutes a short launch's."""
+        return busy.value / (1 - np.minimum(np.nan_to_num(self.fixed_share), 0.5))
+
+    @cached_property
     def working(self) -> Floats:
         """The same as a fraction. Where it was not recorded, the most that the grid allows."""
-        most = np.nan_to_num(ratio(self.launch.grid, self.launch.sm_count), nan=1.0)
+        most = np.nan_to_num(self.blocks_per_sm, nan=1.0)
         return np.minimum(np.where(self.sm_active.known, self.sm_active.value / 100, most), 1)
 
     @cached_property
@@ -214,7 +233,8 @@ class Facts:
     def nothing_busy(self) -> Mask:
         """Rows in which no unit reaches a limit, even counting only the cycles with work."""
         inside = (self.while_active(self.unit(unit)) for unit in ("SM", "L1TEX", "Tensor"))
-        most = np.fmax.reduce([self.top.value, *inside])
+        outside = (self.while_running(self.unit(unit)) for unit in ("Memory", "L2", "DRAM"))
+        most = np.fmax.reduce([self.top.value, *inside, *outside])
         found: Mask = self.all_units_known & (most < thresholds.LIMIT)
         return found
 

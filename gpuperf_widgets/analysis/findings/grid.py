@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuperf_widgets.analysis.findings.facts import Facts
+from gpuperf_widgets.analysis.findings.facts import FIXED_COST, Facts
 from gpuperf_widgets.analysis.findings.finding import Figure, Finding
 from gpuperf_widgets.analysis.labels import duration, plural
 from gpuperf_widgets.analysis.residency import WAVES
@@ -16,8 +16,6 @@ from gpuperf_widgets.schema import Floats, Mask
 
 _TOPIC = "occupancy"
 
-#: About what starting and draining a launch take, in ns: the shortest kernels in reports read 2 µs.
-FIXED_COST = 2000.0
 #: A launch is short below this, in ns.
 SHORT = 10_000.0
 #: Up to this many cycles, idle SMs may be only the start and the end of the launch.
@@ -36,9 +34,7 @@ MANY_SAMPLES = 2e6
 
 def overhead(facts: Facts) -> Floats:
     """The share of a short launch's time that any launch would take; else NaN."""
-    each = ratio(facts.duration.value, facts.launches)
-    kernels = facts.is_launch | facts.is_assortment
-    return np.where(kernels & (each < SHORT), np.minimum(ratio(FIXED_COST, each), 1), np.nan)
+    return np.where(facts.duration.value < SHORT * facts.launches, facts.fixed_share, np.nan)
 
 
 def _shape(facts: Facts) -> tuple[Figure, Figure, Figure]:
@@ -73,10 +69,12 @@ def _short(facts: Facts) -> Finding:
 
 def _small_grid(facts: Facts) -> Finding:
     grid, sms, waves = _shape(facts)
-    few = grid.value < sms.value
+    # Without the SM count, allow for waves that were printed to two decimals.
+    slack = np.where(sms.known, 0, 0.005 * facts.residency.blocks)
+    few = facts.blocks_per_sm + slack < 1
     thin = (waves.value < THIN) & ~few & ~(facts.top.value >= LIMIT) & facts.top.known
     empty = np.where(facts.nothing_busy | thin, 1 - waves.value, np.nan)
-    unused = np.fmax(1 - ratio(grid.value, sms.value), empty)
+    unused = np.fmax(1 - facts.blocks_per_sm, empty)
     # Idle SMs cost nothing while the others keep memory full.
     shared = np.fmax(facts.unit("DRAM").value, facts.unit("L2").value)
     room = 1 - np.nan_to_num(np.where(few, shared, facts.top.value)) / 100
@@ -85,10 +83,14 @@ def _small_grid(facts: Facts) -> Finding:
 
     def summary(row: int) -> str:
         blocks = plural(int(grid.value[row]), "block") if grid.known[row] else "blocks"
+        if few[row] and not sms.known[row]:
+            return f"The grid has {blocks}, which is fewer than the GPU has SMs."
         if few[row]:
             idle = sms.value[row] - grid.value[row]
             return f"The grid has {blocks}, so {idle:,.0f} of the {sms[row]} SMs get none."
-        return f"The grid's {blocks} fill only {100 * waves.value[row]:.2g} % of the GPU's room."
+        return (
+            f"With {blocks}, the grid is only {waves.value[row]:.2f} of a wave: SMs are not full."
+        )
 
     return Finding(
         "small_grid",
@@ -126,7 +128,9 @@ def _tail(facts: Facts, idle: Floats, rows: Mask) -> Finding:
     share = np.where(np.isnan(idle), 1 - ratio(each, np.ceil(each)), idle)
 
     def summary(row: int) -> str:
-        text = f"The grid is {waves.value[row]:.2f} waves ({each[row]:.3g} blocks per SM)"
+        text = f"The grid is {waves.value[row]:.2f} waves"
+        if np.isfinite(per_sm := facts.blocks_per_sm[row]):
+            text += f" ({per_sm:.3g} blocks per SM)"
         if np.isnan(idle[row]):
             return f"{text}, so SMs are idle for an estimated {100 * share[row]:.0f} % of the time."
         return f"{text}, so SMs are active for only {active[row]} of the time."
@@ -174,8 +178,9 @@ def _idle_sms(facts: Facts, idle: Floats) -> Finding:
 def rules(facts: Facts) -> Iterator[Finding]:
     """Yield the findings about the grid."""
     waves, (idle, slowest) = facts.residency.waves.value, _idle(facts)
-    each = ratio(facts.launch.grid, facts.launch.sm_count)
+    each = facts.blocks_per_sm
     everywhere = facts.is_launch & np.isfinite(waves) & ((each >= 1) | (waves >= 1))
+    everywhere &= np.isnan(overhead(facts))  # in a short launch, idle SMs are its start and end
     partial = np.where(waves < 1, each % 1 > 0, np.abs(waves - np.round(waves)) > 0.005)
     tail = everywhere & (waves < FEW_WAVES) & partial
     yield _short(facts)

@@ -10,7 +10,7 @@ from gpuperf_widgets.analysis.findings.facts import Facts
 from gpuperf_widgets.analysis.findings.finding import Figure, Finding
 from gpuperf_widgets.analysis.findings.grid import overhead
 from gpuperf_widgets.analysis.residency import LIMITS, RESOURCE_LABELS, THEORETICAL
-from gpuperf_widgets.analysis.thresholds import IDLE, LIMIT
+from gpuperf_widgets.analysis.thresholds import LIMIT
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.schema import MIXED, Floats, Mask, objects
 
@@ -20,6 +20,8 @@ LOW = 50.0
 SHORTFALL = 0.6
 #: A stall is named from this share of warp time, in %.
 DOMINANT = 20.0
+#: It is a finding by itself from this share.
+ALONE = 50.0
 
 #: What a stall waits for, and what to do about it.
 _WAITS = {
@@ -128,6 +130,24 @@ def _latency(facts: Facts, rows: Mask) -> Finding:
     return Finding("latency_bound", "warp_stalls", rows, _waiting(facts), summary, advice, evidence)
 
 
+def _stall_alone(facts: Facts) -> Finding:
+    """Without the throughputs, a stall is all there is to go by."""
+    rows = ~facts.all_units_known & ~(facts.top.value >= LIMIT)
+    stall, reason = facts.worst_stall if rows.any() else (facts.nothing, objects([""] * facts.size))
+    return Finding(
+        "dominant_stall",
+        "warp_stalls",
+        rows & (stall.value >= ALONE) & np.isin(reason, list(_WAITS)),
+        np.full(facts.size, np.nan),
+        lambda i: f"Warps spend {stall[i]} of their time {_say(reason[i])}.",
+        lambda i: (
+            f"{_WAITS[reason[i]][1]} It matters only if no unit is near its peak, which was not "
+            f"recorded. Check with: {facts.command('speed_of_light')}"
+        ),
+        [stall],
+    )
+
+
 def _say(reason: str) -> str:
     return _WAITS[reason][0] if reason == "sleeping" else f"waiting {_WAITS[reason][0]}"
 
@@ -187,7 +207,7 @@ def _low_occupancy(facts: Facts, waiting: Mask) -> Finding:
         text = _MORE_WARPS[limiter[row]]
         if limiter[row] == "shared_memory" and residency.carveout_binds[row]:
             text = "Raise the shared-memory carve-out: the SM has more than is configured."
-        if tensor[row] >= IDLE:
+        if tensor[row] >= 1:
             return f"{text} Matrix kernels often trade warps for larger tiles on purpose."
         return f"{text} It matters only if no unit is near its peak." if unsure[row] else text
 
@@ -210,4 +230,5 @@ def rules(facts: Facts) -> Iterator[Finding]:
     waiting = facts.nothing_busy & ~unlike
     yield _latency(facts, waiting)
     yield _mixed_limits(facts, unlike)
+    yield _stall_alone(facts)
     yield _low_occupancy(facts, waiting)

@@ -67,7 +67,7 @@ def _l2(facts: Facts, waste: Floats) -> Finding:
     unit, (part, label) = facts.unit("L2"), facts.busiest_part("L2")
     dram = facts.unit("DRAM")
     # Everything that DRAM moves passes through L2, which is then busy but not the cause.
-    rows = (unit.value >= LIMIT) & facts.leads(unit) & ~(dram.value >= unit.value)
+    rows = (facts.while_running(unit) >= LIMIT) & facts.leads(unit) & ~(dram.value >= unit.value)
     hits = facts.metric("l2_hit_rate") if rows.any() else facts.nothing
 
     def summary(row: int) -> str:
@@ -110,7 +110,10 @@ def _dram(facts: Facts, waste: Floats) -> Finding:
             return f"{text} Little else can help this near the peak."
         return f"{text} More loads in flight (wider, or unrolled) may use the remaining bandwidth."
 
-    rows, share = (unit.value >= LIMIT) & facts.leads(unit), remainder(unit.value / 100, waste)
+    rows, share = (
+        (facts.while_running(unit) >= LIMIT) & facts.leads(unit),
+        remainder(unit.value / 100, waste),
+    )
     return Finding("dram_bound", "speed_of_light", rows, share, summary, advice, [unit, rate])
 
 
@@ -119,7 +122,7 @@ def _some_level(facts: Facts, named: Mask) -> Finding:
     return Finding(
         "memory_bound",
         "speed_of_light",
-        (unit.value >= LIMIT) & facts.leads(unit) & ~named,
+        (facts.while_running(unit) >= LIMIT) & facts.leads(unit) & ~named,
         unit.value / 100,
         lambda i: f"Memory is {limit_words(unit.value[i])}, at {unit[i]}, in a level not recorded.",
         lambda i: f"Find the level with: {facts.command('l1tex_paths')}",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,11 +25,14 @@ COUNTED_CONFLICTS = 0.25
 #: A warp's widest loads, 16 bytes a thread, need this many sectors. Blackwell's need twice that.
 FULL_REQUEST = 16
 _WIDER_LOADS = ("10.0", "10.3", "11.0", "12.0", "12.1")
+#: Bytes per sector suggest scattered accesses when this fraction of them goes unused.
+UNUSED_BYTES = 0.5
 #: Local memory is worth a finding from this fraction of L1's sectors.
 LOCAL = 0.2
 
 SECTORS_PER_WAVEFRONT = 4
 _SECTORS = "l1tex__t_sectors_pipe_lsu_mem_{}_op_{}.sum"
+_BYTES_USED = "smsp__sass_average_data_bytes_per_sector_mem_global_op_{}.pct"
 _PER_REQUEST = "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_{}.ratio"
 
 #: The share of the time that each level of memory spends on one needless kind of traffic.
@@ -116,27 +119,42 @@ def _bank_conflicts(facts: Facts) -> Finding:
     )
 
 
-def _per_request(facts: Facts) -> tuple[Figure, Floats]:
-    """The worse of loads and stores, and the least fraction of all their sectors in excess."""
-    most = np.where(np.isin(facts.coordinate("cc"), _WIDER_LOADS), 2, 1) * FULL_REQUEST
-    worst, wasted, weights = facts.nothing, np.zeros(facts.size), np.zeros(facts.size)
+def _by_operation(
+    facts: Facts, template: str, waste: Callable[[Floats], Floats]
+) -> tuple[Figure, Floats]:
+    """The worse of loads and stores, and the wasted fraction of all their sectors."""
+    worst, most = facts.nothing, np.full(facts.size, -1.0)
+    wasted, weights = np.zeros(facts.size), np.zeros(facts.size)
     for op in ("ld", "st"):
-        figure, sectors = facts.counted(_PER_REQUEST.format(op)), _SECTORS.format("global", op)
+        figure, sectors = facts.counted(template.format(op)), _SECTORS.format("global", op)
+        figure = figure.where(figure.value > 0)  # a kernel that makes no such access reads 0
         weight = np.nan_to_num(facts.counted(sectors).value, nan=1.0) * figure.known
-        wasted += weight * np.nan_to_num(np.maximum(1 - ratio(most, figure.value), 0))
-        weights += weight
-        worst = worst.overlaid(figure, figure.known & ~(figure.value <= worst.value))
-    return replace(worst, unit=""), ratio(wasted, weights)
+        own = np.maximum(waste(figure.value), 0)
+        wasted, weights = wasted + weight * np.nan_to_num(own), weights + weight
+        worst, most = figure.overlaid(worst, ~(own > most)), np.fmax(most, own)
+    return worst, ratio(wasted, weights)
+
+
+def _without_ideal(facts: Facts) -> tuple[Figure, Figure, Floats]:
+    """Two stand-ins for the ideal sector count, each NaN unless it is the one that shows waste."""
+    widest = np.where(np.isin(facts.coordinate("cc"), _WIDER_LOADS), 2, 1) * FULL_REQUEST
+    request, least = _by_operation(facts, _PER_REQUEST, lambda sectors: 1 - ratio(widest, sectors))
+    used, unused = _by_operation(facts, _BYTES_USED, lambda percent: 1 - percent / 100)
+    proven = least >= EXCESS
+    # A broadcast uses few of a sector's bytes too, but needs few sectors.
+    likely = ~proven & (unused >= UNUSED_BYTES) & ~(request.value <= SECTORS_PER_WAVEFRONT)
+    excess = np.where(proven, least, np.where(likely, unused, np.nan))
+    return request.where(proven), used.where(likely), excess
 
 
 def _uncoalesced(facts: Facts) -> tuple[Finding, Waste]:
     name = "memory_l2_theoretical_sectors_global"
     actual, ideal = facts.counted(name), facts.counted(f"{name}_ideal")
     guessed = ~(actual.known & ideal.known)
-    excess, per_request = _excess(actual, ideal), facts.nothing
+    excess, per_request, used = _excess(actual, ideal), facts.nothing, facts.nothing
     if guessed.any():
-        per_request, least = _per_request(facts)
-        excess = np.where(guessed, least, excess)
+        per_request, used, rough = _without_ideal(facts)
+        excess = np.where(guessed, rough, excess)
 
     needed = ideal.value + np.nan_to_num(_sectors(facts, "local").value)
     in_l1 = excess * np.nan_to_num(_part_of_l1(facts, "global"), nan=1.0)
@@ -145,6 +163,8 @@ def _uncoalesced(facts: Facts) -> tuple[Finding, Waste]:
     share = np.where(np.isnan(share), facts.unit("Memory").value / 100 * excess, share)
 
     def summary(row: int) -> str:
+        if guessed[row] and used.known[row]:
+            return f"Global accesses are probably not coalesced: they use {used[row]} of a sector."
         if guessed[row]:
             return (
                 f"Global accesses are not coalesced: a request touches {per_request[row]} sectors, "
@@ -164,9 +184,10 @@ def _uncoalesced(facts: Facts) -> tuple[Finding, Waste]:
             return f"{text} It matters only as far as memory is busy, and no cache is at a limit."
         return text
 
-    evidence = [actual, ideal, per_request.where(guessed), facts.unit("L1TEX"), facts.unit("L2")]
+    stand_ins = [figure.where(guessed) for figure in (per_request, used)]
+    evidence = [actual, ideal, *stand_ins, facts.unit("L1TEX"), facts.unit("L2")]
     rows = (excess >= EXCESS) & _could_matter(facts, excess, share)
-    found = Finding("uncoalesced", "l1tex_paths", rows, share, summary, advice, evidence)
+    found = Finding("uncoalesced", "l1tex_paths", rows, share, summary, advice, evidence, guessed)
     return found, {unit: np.where(rows, part, 0) for unit, part in shares.items()}
 
 
