@@ -11,11 +11,12 @@ import xarray as xr
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.collect import command_for
 from gpuperf_widgets.metrics.column import ratio
+from gpuperf_widgets.metrics.counts import HeldCounters
 from gpuperf_widgets.metrics.integrals import Stretches, adds_up
 from gpuperf_widgets.metrics.lookup import counters
 from gpuperf_widgets.metrics.recorded import Recorded
 from gpuperf_widgets.metrics.samples import within_launch
-from gpuperf_widgets.schema import Floats, Ints
+from gpuperf_widgets.schema import Floats, Handle, Ints
 
 # A pass that sampled a moment finely must not spread that step over another's long launch.
 _MAX_STEPS_PER_SAMPLE = 16
@@ -101,6 +102,14 @@ def timed_counters(ds: xr.Dataset, kernel: Hashable) -> xr.Dataset:
             "Give each sample an `interval`, in ns."
         )
     return found
+
+
+def has_samples(ds: xr.Dataset) -> bool:
+    """Whether a profile has counters over time. Raw counts may have only their totals."""
+    handle = next((one for one in ds["handle"].values if isinstance(one, Handle)), None)
+    if isinstance(handle, HeldCounters):
+        return bool((np.isfinite(handle.counters["interval"].values).sum(axis=1) > 1).any())
+    return handle is not None
 
 
 def in_order(counters: xr.Dataset, number: int) -> Ints:

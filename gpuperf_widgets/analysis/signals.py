@@ -46,6 +46,11 @@ class Signal:
     def end(self) -> Floats:
         return self.timestamp + self.interval
 
+    @cached_property
+    def peak(self) -> float:
+        """The greatest sample, or 0."""
+        return float(np.fmax.reduce(self.value, initial=0))
+
     @property
     def unit(self) -> str:
         return unit_of(self.metric)
@@ -64,7 +69,8 @@ class Signal:
         """Return the least and the greatest sample that touches each stretch."""
         first = np.searchsorted(self.end, begin, "right")
         last = np.searchsorted(self.timestamp, end, "left")
-        cuts, padded = np.column_stack([first, last]).ravel(), np.append(self.value, np.nan)
+        value = self.value if self.weight is None else np.where(self.weight > 0, self.value, np.nan)
+        cuts, padded = np.column_stack([first, last]).ravel(), np.append(value, np.nan)
         least, most = (pick.reduceat(padded, cuts)[::2] for pick in (np.fmin, np.fmax))
         return np.where(first < last, least, np.nan), np.where(first < last, most, np.nan)
 

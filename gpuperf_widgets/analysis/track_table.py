@@ -33,8 +33,17 @@ def _rate(label: str, counter: str) -> Wanted:
 
 
 #: Warp slots that are in use by any shader, free on an active SM, and on idle SMs.
-WARPS, FREE, IDLE = "Warps", "Free, on active SMs", "Idle SMs"
+WARPS, FREE, IDLE = "Warps", "Free slots", "Idle SMs"
 SM_ACTIVE = "SMs active"
+
+#: The rows whose signals can limit a kernel, and what to call one of them in a sentence.
+THROUGHPUT_ROWS = {
+    "units": "{}",
+    "pipes": "SM: {}",
+    "l1tex": "L1TEX: {}",
+    "dram": "DRAM: {}",
+    "pcie": "PCIe: {}",
+}
 
 _ALSO = {"DRAM": ("dram__bytes", "dram__sectors")}
 
@@ -80,7 +89,7 @@ ROWS = (
         "Warp slots",
         True,
         (
-            _share("Vertex, tessellation, geometry", "tpc__warps_active_shader_vtg"),
+            _share("Vertex, geometry", "tpc__warps_active_shader_vtg"),
             _share("Pixel", "tpc__warps_active_shader_ps"),
             _share("Compute", "tpc__warps_active_shader_cs"),
             _share("Compute, sync", "tpc__warps_active_shader_cs_queue_sync"),

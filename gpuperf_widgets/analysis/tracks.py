@@ -1,4 +1,4 @@
-"""A row's signals as the tracks of a timeline: their figures over a span, and views to draw."""
+"""A row's signals as the tracks of a timeline: their figures over a span, and steps to draw."""
 
 from __future__ import annotations
 
@@ -10,8 +10,19 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.analysis.alignment import timed_counters
+from gpuperf_widgets.analysis.labels import short_names
+from gpuperf_widgets.analysis.lanes import in_lanes
 from gpuperf_widgets.analysis.signals import SampledPass, Signal, find_signal
-from gpuperf_widgets.analysis.track_table import FREE, IDLE, ROWS, SM_ACTIVE, WARPS, Row
+from gpuperf_widgets.analysis.thresholds import SATURATED
+from gpuperf_widgets.analysis.track_table import (
+    FREE,
+    IDLE,
+    ROWS,
+    SM_ACTIVE,
+    THROUGHPUT_ROWS,
+    WARPS,
+    Row,
+)
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.collect import command_for
 from gpuperf_widgets.metrics.lookup import position_of
@@ -24,12 +35,16 @@ from gpuperf_widgets.schema import QUALITIES, Floats, as_profile, objects, row_c
 # Over fewer samples than this, the two at the edges decide much of a span's figure.
 _FEW_SAMPLES = 50
 _FALLBACK_TRACKS = 6
+#: The furthest zoom.
+NARROWEST_NS = 10.0
+# A tail is a last stretch of this share of the launch, or more, with many of its SMs finished.
+_TAIL_SHARE, _TAIL_LEVEL, _TAIL_SAMPLES = 0.15, 0.75, 3
 
 
-class View(NamedTuple):
+class Steps(NamedTuple):
     """A track over steps from `edges[:-1]` to `edges[1:]`; the arrays are over `(signal, step)`.
 
-    Where a step holds several samples, the view is `thinned`, and `least` and `most` keep their
+    Where a step holds several samples, the track is `thinned`, and `least` and `most` keep their
     extremes. A stacked track's are those of its running total, up to each signal.
     """
 
@@ -42,12 +57,13 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Track:
-    """One row of the timeline."""
+    """One row of the timeline. One that was `added` by name has a metric's name for a title."""
 
     key: str
     title: str
     stacked: bool
     signals: tuple[Signal, ...]
+    added: bool = False
 
     @property
     def unit(self) -> str:
@@ -57,7 +73,7 @@ class Track:
     def passes(self) -> list[int]:
         return sorted({signal.replay_pass for signal in self.signals})
 
-    def view(self, begin: float, end: float, steps: int) -> View:
+    def steps(self, begin: float, end: float, steps: int) -> Steps:
         """Return the samples from `begin` to `end`, in no more than `steps` steps."""
         edges = self._sample_edges(begin, end, steps)
         thinned = edges is None
@@ -66,10 +82,10 @@ class Track:
         mean = np.array([signal.mean(edges[:-1], edges[1:])[0] for signal in near])
         if not thinned:
             tops = np.nancumsum(mean, axis=0) if self.stacked else mean
-            return View(edges, mean, tops, tops, False)
+            return Steps(edges, mean, tops, tops, False)
         near = _running_totals(near) if self.stacked else near
         least, most = np.swapaxes([s.extremes(edges[:-1], edges[1:]) for s in near], 0, 1)
-        return View(edges, mean, least, most, True)
+        return Steps(edges, mean, least, most, True)
 
     def _sample_edges(self, begin: float, end: float, steps: int) -> Floats | None:
         clocks = {signal.replay_pass: _between(signal, begin, end) for signal in self.signals}
@@ -107,13 +123,17 @@ class Tracks:
         counters = timed_counters(ds, kernel)
         ds = as_profile(ds)
         launch = Table(ds.isel(kernel=[position_of(ds, counters["kernel"].item())]))
-        self.row = launch.ds.isel(kernel=0)
-        self.spans = spans_of(counters)
+        self.row = {name: coord[0] for name, coord in row_coords(launch.ds).items()}
+        self.is_trace = self.row["kind"].item() == "trace"
+        self.name = self.row["kernel_name"].item() if self.is_trace else short_names(launch.ds)[0]
+        self.lanes, self.spans = in_lanes(spans_of(counters))
         # A trace's launch is shown among its neighbours. Around a replayed one is only set-up.
         cut = counters if "span" in counters.dims else within_launch(counters)
         passes = [SampledPass(cut, n, launch) for n in range(cut.sizes["replay_pass"])]
         self._passes = [one for one in passes if one.columns]
-        self.missed = len(passes) - len(self._passes)
+        sampled = np.isfinite(counters["timestamp"].values).any(axis=1)
+        #: The passes whose samples lie wholly outside the launch.
+        self.missed = [one.number for one in passes if sampled[one.number] and not one.columns]
         if not self._passes:
             raise MissingMetric(
                 f"{counters.attrs['source']}: the samples of kernel {kernel!r} missed the launch. "
@@ -174,10 +194,23 @@ class Tracks:
                 f"{self.row['source'].item()} has no samples of {name!r}. Some that it has: "
                 f"{', '.join(self.available[:5])}."
             )
-        return Track(name, signal.metric, False, (replace(signal, label=parse(name).counter),))
+        return Track(
+            name, signal.metric, False, (replace(signal, label=parse(name).counter),), True
+        )
+
+    def tail(self) -> float | None:
+        """Return when a launch's SMs began to run out of work, if that was well before its end."""
+        signals = (signal for track in self.tracks for signal in track.signals)
+        active = next((signal for signal in signals if signal.label == SM_ACTIVE), None)
+        if active is None or self.own != self.extent or active.peak < SATURATED:
+            return None
+        last = int(np.flatnonzero(active.value >= _TAIL_LEVEL * active.peak)[-1])
+        left, (begin, end) = active.value[last + 1 :], self.own
+        long = end - active.end[last] >= _TAIL_SHARE * (end - begin)
+        return float(active.end[last]) if long and (left > 0).sum() >= _TAIL_SAMPLES else None
 
     def figures(self, span: tuple[float, float] | None = None) -> xr.Dataset:
-        """Return each signal's `mean`, `least` and `most` over a span, or over the row's own time."""
+        """Return each signal's `mean`, `least` and `most` over a span, or the row's own time."""
         begin, end = span or self.own
         pairs = [(track, signal) for track in self.tracks for signal in track.signals]
         found = np.array([_over(_between(signal, begin, end), begin, end) for _, signal in pairs])
@@ -195,10 +228,9 @@ class Tracks:
             "coverage": np.minimum(np.round(covered / (end - begin), 6), 1),
             "samples": samples,
         }
-        row = {n: c[0] for n, c in row_coords(self.row.expand_dims("kernel")).items()}
         return xr.Dataset(
             {"mean": ("signal", mean), "least": ("signal", least), "most": ("signal", most)},
-            {**row, **{name: ("signal", cells) for name, cells in described.items()}},
+            {**self.row, **{name: ("signal", cells) for name, cells in described.items()}},
             {"begin": begin, "end": end},
         )
 
@@ -214,3 +246,34 @@ def _labelled(signal: Signal) -> Signal:
     """A throughput in a Triage namespace leaves parts out, and must not pass for the whole."""
     subset = is_throughput(signal.metric) and bool(parse(signal.metric).namespace)
     return replace(signal, label=f"{signal.label} (subset)") if subset else signal
+
+
+def busiest_signal(figures: xr.Dataset) -> tuple[str, float, str] | None:
+    """Name the unit, pipe or stage that is nearest its peak, with its mean and quality."""
+    found, dram = [], []
+    names = ("signal", "label", "mean", "quality", "metric_unit")
+    for signal, label, mean, quality, unit in zip(*(figures[n].values for n in names), strict=True):
+        key = signal.partition("/")[0]
+        if unit == "%" and np.isfinite(mean) and key in THROUGHPUT_ROWS:
+            found.append((THROUGHPUT_ROWS[key].format(label), float(mean), quality))
+            dram += found[-1:] * (key == "dram")
+    if len(dram) > 1:  # reads and writes share the bus
+        found.append(("DRAM", sum(mean for _, mean, _ in dram), min(q for *_, q in dram)))
+    return max(found, key=lambda entry: round(entry[1], 1), default=None)
+
+
+def window_within(
+    extent: tuple[float, float],
+    window: tuple[float, float] | None,
+    factor: float = 1,
+    shift: float = 0,
+) -> tuple[float, float]:
+    """Widen a window by `factor`, move it by `shift` of its width, and keep it inside `extent`."""
+    begin, end = window or extent
+    width = max((end - begin) * factor, NARROWEST_NS)
+    if width >= extent[1] - extent[0]:
+        return extent
+    if (width, shift) == (end - begin, 0) and extent[0] <= begin and end <= extent[1]:
+        return begin, end
+    begin = min(max((begin + end - width) / 2 + shift * width, extent[0]), extent[1] - width)
+    return begin, begin + width

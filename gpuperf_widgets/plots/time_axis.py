@@ -1,0 +1,94 @@
+"""A time axis that several figures share: its ticks, its zoom, and a span dragged out on it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bokeh.events import SelectionGeometry, Tap
+from bokeh.models import (
+    BoxSelectTool,
+    ColumnDataSource,
+    CrosshairTool,
+    CustomJS,
+    CustomJSTickFormatter,
+    Range1d,
+    Span,
+    VStrip,
+    WheelZoomTool,
+)
+from bokeh.plotting import figure
+
+from gpuperf_widgets.analysis.tracks import NARROWEST_NS
+from gpuperf_widgets.plots import theme
+
+WINDOW_RANGE, SPAN_SOURCE = "window", "span"
+Stretch = tuple[float, float]
+
+_TICKS = """
+const most = Math.max(...ticks.map(Math.abs));
+const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+const [scale, unit] = units.find(([size]) => most >= size) ?? [1, "ns"];
+const step = ticks.length > 1 ? (ticks[1] - ticks[0]) / scale : 1;
+const digits = Math.max(0, Math.min(9, -Math.floor(Math.log10(step) + 1e-6)));
+return `${(tick / scale).toFixed(digits)} ${unit}`;
+"""
+# The zoom is data, so that new detail for a zoom needs no new figure. `turn` goes up only when
+# Python moved it: an answer to the browser's own zoom must not pull it back.
+_FOLLOW = """
+const {start, end, turn} = wanted.data;
+if (turn.length && range.turn !== turn[0]) {
+  range.turn = turn[0];
+  range.setv({start: start[0], end: end[0]});
+}
+"""
+_DRAG = """
+const {x0, x1} = cb_obj.geometry;
+if (cb_obj.final && x0 != x1) {
+  span.data = {left: [Math.min(x0, x1)], right: [Math.max(x0, x1)], at: [Date.now()]};
+}
+"""
+_CLEAR = "span.data = {left: [0], right: [0], at: [Date.now()]};"
+
+
+def time_ticks(plot: figure, label: str) -> None:
+    """Label an axis of ns in the unit that suits the zoom."""
+    plot.xaxis.formatter = CustomJSTickFormatter(code=_TICKS)
+    plot.xaxis.axis_label = label
+
+
+class TimeAxis:
+    """Makes figures that zoom together, with one crosshair and one selected span."""
+
+    def __init__(self, extent: Stretch, window: Stretch, turn: int, span: Stretch | None) -> None:
+        self._range = Range1d(
+            *extent, bounds=extent, min_interval=NARROWEST_NS, name=WINDOW_RANGE, tags=["report"]
+        )
+        wanted = {"start": [window[0]], "end": [window[1]], "turn": [turn]}
+        self._wanted = ColumnDataSource(wanted, name="wanted")
+        self._follow = CustomJS(args={"range": self._range, "wanted": self._wanted}, code=_FOLLOW)
+        self._wanted.js_on_change("data", self._follow)
+        left, right = span or (0.0, 0.0)
+        chosen = {"left": [left], "right": [right], "at": [0]}
+        self._span = ColumnDataSource(chosen, name=SPAN_SOURCE, tags=["report"])
+        self._drag, self._clear = (
+            CustomJS(args={"span": self._span}, code=code) for code in (_DRAG, _CLEAR)
+        )
+        self._hair = Span(dimension="height", line_color=theme.MUTED)
+
+    def figure(self, height: int, **options: Any) -> figure:
+        """Return the next row. Its time axis is hidden."""
+        plot = theme.make_figure(height, x_range=self._range, **options)
+        plot.xaxis.visible = False
+        shade = VStrip(
+            x0="left", x1="right", fill_color=theme.BLUE, fill_alpha=0.14, line_color=None
+        )
+        plot.add_glyph(self._span, shade, level="underlay")
+        drag = BoxSelectTool(dimensions="width", renderers=[])
+        # A plain wheel must go on scrolling the notebook.
+        zoom = WheelZoomTool(dimensions="width", modifiers={"ctrl": True}, maintain_focus=False)
+        plot.add_tools(drag, zoom, CrosshairTool(overlay=self._hair))
+        plot.toolbar.update(active_drag=drag, active_scroll=zoom)
+        plot.js_on_event(SelectionGeometry, self._drag)
+        plot.js_on_event(Tap, self._clear)
+        plot.js_on_change("inner_width", self._follow)  # on the first layout
+        return plot

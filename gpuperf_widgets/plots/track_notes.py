@@ -1,0 +1,91 @@
+"""The timeline as a view: its conclusion, its figures, and a span's numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+import xarray as xr
+
+from gpuperf_widgets.analysis.labels import duration, percent, plural, quantity
+from gpuperf_widgets.analysis.lanes import busy_share
+from gpuperf_widgets.analysis.track_table import SM_ACTIVE
+from gpuperf_widgets.analysis.tracks import Tracks, busiest_signal
+from gpuperf_widgets.plots.markup import Html, code, join, muted, note, strong, swatch, table, tag
+from gpuperf_widgets.plots.time_axis import Stretch
+from gpuperf_widgets.plots.tracks import colours_of, drawn_part, passes_text, timeline_figure
+from gpuperf_widgets.plots.view import View, marks_key
+
+
+def timeline_view(
+    tracks: Tracks, figures: xr.Dataset, window: Stretch, turn: int, span: Stretch | None
+) -> View:
+    """Show `window`, with the `figures` of the span, or of the whole row."""
+    drawn, thinned = timeline_figure(tracks, window, turn, span)
+    numbers = _numbers(tracks, figures, span is not None)
+    frame = figures[["mean", "most"]].to_dataframe()[["mean", "most", "metric_unit", "replay_pass"]]
+    return View(
+        _conclusion(tracks, figures, span),
+        drawn,
+        below=join(numbers, *_remarks(tracks, figures, thinned), marks_key(numbers)),
+        numbers=frame,
+    )
+
+
+def _conclusion(tracks: Tracks, figures: xr.Dataset, span: Stretch | None) -> Html:
+    begin, end = figures.attrs["begin"], figures.attrs["end"]
+    where = f"{duration(end - begin)} from {duration(begin)}" if span else duration(end - begin)
+    parts = [muted(f"{tracks.name}, {where}: ")]
+    if not figures["mean"].notnull().any():
+        return join(*parts, "There are no samples here.")
+    if tracks.lanes and (tracks.is_trace or span):
+        count, share = busy_share(tracks.spans, "kernel", begin, end)
+        copies, copying = busy_share(tracks.spans, "copy", begin, end)
+        ran = join(
+            plural(count, "kernel"), " ran for ", strong(percent(100 * share)), " of the time"
+        )
+        parts += [ran if count else join("No kernel ran")]
+        parts += [join(f", and copies took {percent(100 * copying)}" if copies else "", ". ")]
+    if top := busiest_signal(figures):
+        level = strong(percent(*top[1:]))
+        parts += [join("The busiest signal is ", strong(top[0]), ", at ", level, " of peak. ")]
+    if not span and (tail := tracks.tail()) is not None:
+        late = tracks.figures((tail, end)).sel(signal=f"active/{SM_ACTIVE}")
+        active = percent(late["mean"].item(), late["quality"].item())
+        parts += [join("It has a ", strong("tail"), f": for the last {duration(end - tail)}, ")]
+        parts += [join(f"only {active} of the SMs are active.")]
+    return join(*parts) if len(parts) > 1 else join(*parts, "No throughput was sampled.")
+
+
+def _numbers(tracks: Tracks, figures: xr.Dataset, chosen: bool) -> Html:
+    names = ("mean", "most", "metric_unit", "quality", "metric")
+    cells = zip(*(figures[name].values for name in names), strict=True)
+    rows = []
+    for track in tracks.tracks:
+        drawn = drawn_part(track)
+        colours = {s.label: c for s, c in zip(drawn.signals, colours_of(drawn), strict=True)}
+        entries = []
+        for signal, (mean, most, unit, quality, metric) in zip(track.signals, cells, strict=False):
+            text = join(signal.label, " ", strong(quantity(mean, unit, quality)))
+            entry = join(swatch(colours[signal.label]), text) if signal.label in colours else None
+            title = f"{metric}\npass {signal.replay_pass}, highest sample {quantity(most, unit)}"
+            style = "white-space:nowrap;margin-right:10px"
+            shown = entry or muted(signal.label, " ", quantity(mean, unit))
+            entries += [tag("span", shown, title=title, style=style), " "]
+        rows.append(["Added" if track.added else track.title, join(*entries)])
+    return table(["", "Mean over the span" if chosen else "Mean"], rows, "lw")
+
+
+def _remarks(tracks: Tracks, figures: xr.Dataset, thinned: bool) -> list[Html]:
+    texts: list[str] = ["Drag to measure a span, and click to let it go. Ctrl and the wheel zoom."]
+    if thinned:
+        texts += ["Each step is the mean of several samples, and the pale band their extremes."]
+    if any("(subset)" in label for label in figures["label"].values):
+        texts += ["A subset leaves some of a unit's parts out; the SM's may omit the tensor pipe."]
+    if tracks.missed:
+        texts += [f"The samples of {passes_text(tracks.missed)} missed the launch."]
+    coverage = figures["coverage"].values[np.isfinite(figures["mean"].values)]
+    if coverage.min(initial=1) < 0.95:
+        texts += [f"Some signals cover only {percent(100 * coverage.min())} of this time."]
+    if tracks.own != tracks.extent:
+        whole = join("For the whole capture, open it with ", code('rows="trace"'), ".")
+        texts += [join("The launch is shown among its neighbours. ", whole)]
+    return [note(*(part for text in texts for part in (text, " ")))]
