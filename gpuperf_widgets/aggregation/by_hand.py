@@ -44,6 +44,11 @@ class Worked:
     def result(self) -> float:
         return _percent(self.count.value, self.most)
 
+    @property
+    def weighted(self) -> float:
+        """The same figure from the percentages alone."""
+        return _percent(self.percent.value / 100 * self.cycles.value, self.cycles.value)
+
 
 def _percent(counts: Floats, most: Floats) -> float:
     return float(100 * ratio(counts.sum(), most.sum()))

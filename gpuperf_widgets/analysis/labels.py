@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import xarray as xr
 
@@ -65,7 +66,7 @@ def short_names(ds: xr.Dataset, width: int = 32) -> list[str]:
     """Return `row_names`, cut to the part that tells them apart."""
     names = row_names(ds)
     short = [
-        _tail(name, width) if kind == "group" else shorten(name, width)
+        short_path(name, width) if kind == "group" else shorten(name, width)
         for name, kind in zip(names, ds["kind"].values, strict=True)
     ]
     clashes = {name for name, count in Counter(short).items() if count > 1}
@@ -84,8 +85,8 @@ def short_names(ds: xr.Dataset, width: int = 32) -> list[str]:
     return short
 
 
-def _tail(path: str, width: int) -> str:
-    """An NVTX path is known by its end."""
+def short_path(path: str, width: int) -> str:
+    """Shorten an NVTX path, which is known by its end."""
     while len(path) > width and "/" in path.removeprefix("…/"):
         path = "…/" + path.removeprefix("…/").partition("/")[2]
     return shorten(path, width)
@@ -123,6 +124,19 @@ def quantity(value: float, unit: str = "", quality: str = "exact") -> str:
     scale, prefix = next((step for step in steps if abs(value) >= step[0]), (1, ""))
     suffix = f"{prefix}{symbol}" if symbol else f"{prefix} {unit}".strip()
     return f"{SIGNS[quality]}{_digits(value / scale, 3)} {suffix}".rstrip()
+
+
+def marked_quantity(line: Mapping[Any, Any], name: str, unit: str) -> str:
+    """Write a metric from one line of a summary, with its quality and any partial coverage."""
+    text = quantity(line[name], unit, line[f"{name}_quality"] or "exact")
+    coverage = line.get(f"{name}_coverage", 1)
+    return f"{text} (of {100 * coverage:.0f} % of the time)" if 0 < coverage < 1 else text
+
+
+def signs_in(*texts: str) -> str:
+    """Explain the signs of quality that these texts use."""
+    used = (q for q, sign in SIGNS.items() if sign and any(sign in text for text in texts))
+    return "  ·  ".join(f"{SIGNS[quality]} {quality.replace('_', ' ')}" for quality in used)
 
 
 def number(value: float) -> str:

@@ -6,19 +6,27 @@ import numpy as np
 import pandas as pd
 
 from gpuperf_widgets.aggregation.grouping import contained, group_rows
-from gpuperf_widgets.analysis.labels import row_names
+from gpuperf_widgets.analysis.labels import duration, plural, row_names
 from gpuperf_widgets.analysis.sol import unit_throughputs
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import Floats, Ints
 
+_NOUNS = {
+    "kernel": "launch",
+    "group": "launch",
+    "range": "range",
+    "frame": "frame",
+    "trace": "trace",
+}
+
 
 def total_time(table: Table) -> float:
     """Return the ns that the rows take together, counting none that lies inside another."""
-    duration = table.cycles.duration
-    outer = duration.known & ~contained(table.ds, group_rows(table.ds))
-    return float(duration.value[outer].sum()) if outer.any() else np.nan
+    times = table.cycles.duration
+    outer = times.known & ~contained(table.ds, group_rows(table.ds))
+    return float(times.value[outer].sum()) if outer.any() else np.nan
 
 
 def time_shares(table: Table) -> Floats:
@@ -28,8 +36,8 @@ def time_shares(table: Table) -> Floats:
 
 def costliest(table: Table, count: int | None = None) -> Ints:
     """Return the rows that take longest, longest first. Failed launches come last."""
-    duration = np.nan_to_num(table.cycles.duration.value, nan=0.0) - table.failed
-    return np.argsort(-duration, kind="stable")[:count]
+    times = np.nan_to_num(table.cycles.duration.value, nan=0.0) - table.failed
+    return np.argsort(-times, kind="stable")[:count]
 
 
 def overview(table: Table) -> pd.DataFrame:
@@ -59,3 +67,17 @@ def overview(table: Table) -> pd.DataFrame:
         throughput=found["limiter_throughput"].values,
         quality=found["limiter_quality"].values,
     )
+
+
+def profile_facts(table: Table) -> list[str]:
+    """List the GPUs, the number of launches and their time."""
+    ds = table.ds
+    models = dict.fromkeys(zip(ds["gpu"].values, ds["cc"].values, strict=True))
+    gpus = [gpu or f"compute capability {cc}" for gpu, cc in models if gpu or cc]
+    facts = [", ".join(gpus[:3])] if gpus else []
+    facts.append(plural(int(ds["launches"].values.sum()), _NOUNS[ds["kind"].values[0]]))
+    if (time := total_time(table)) > 0:
+        facts.append(duration(time))
+    if failed := int(table.failed.sum()):
+        facts.append(f"{failed:,} failed")
+    return facts

@@ -14,6 +14,7 @@ import numpy as np
 import traitlets
 import xarray as xr
 
+from gpuperf_widgets.analysis.labels import short_names
 from gpuperf_widgets.analysis.overview import costliest
 from gpuperf_widgets.errors import MissingMetric, ProfileError, ProfileWarning
 from gpuperf_widgets.metrics.lookup import position_of
@@ -21,6 +22,7 @@ from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.bridge import Plot
 from gpuperf_widgets.panels.controls import set_visible, styled
 from gpuperf_widgets.panels.row_list import RowList
+from gpuperf_widgets.plots.findings import findings_html
 from gpuperf_widgets.plots.markup import Html, join, note, tag
 from gpuperf_widgets.plots.view import View, missing_view, simulated_badge
 from gpuperf_widgets.schema import as_profile
@@ -86,6 +88,8 @@ class Panel(w.VBox):  # type: ignore[misc]
     #: Whether `explore` passes the launches in the selected operators, not the operators.
     _wants_launches: ClassVar[bool] = False
     _lists_rows: ClassVar[bool] = True
+    #: Whether it shows the whole profile, whatever is selected.
+    _shows_all: ClassVar[bool] = False
 
     kernels = traitlets.Any(help="Labels of the selected rows.").tag(redraw=True)
 
@@ -189,14 +193,14 @@ class Panel(w.VBox):  # type: ignore[misc]
                 view = self._draw(self._data)
             except (MissingMetric, ProfileError) as error:
                 view = missing_view(error)
-        if len(rows) > self._max_rows:
-            cautions.append(f"Showing the first {self._max_rows} of the {len(rows):,} selected.")
+        if len(rows) > self._max_rows and not self._shows_all:
+            shown = (
+                ", ".join(short_names(self._shown.ds)) if self._max_rows == 1 else self._max_rows
+            )
+            cautions.append(f"Showing {shown} of the {len(rows):,} selected.")
         view.headline = join(simulated_badge(table.ds), view.headline)
         view.above = join(*map(note, dict.fromkeys(cautions)), view.above)
         return view
-
-    def _findings(self) -> Html:
-        return Html()
 
     def _redraw(self, change: Any = None) -> None:
         if self._holding or not self.kernels:
@@ -206,13 +210,14 @@ class Panel(w.VBox):  # type: ignore[misc]
             self._view = view = self._view_of(self._table, self.kernels)
             if self._list is not None:
                 self._list.selected = positions(self._table, self.kernels)
-            findings = Html() if self._is_embedded else self._findings()
+            diagnosed = self._topic and not self._is_embedded
+            findings = findings_html(self._shown, 1, self._topic) if diagnosed else ""
             self._head.value = join(findings, tag("div", view.headline, cls="gw-headline"))
             self._above.value, self._below.value = view.above, view.below
             self._plot.show(view.figure)
             # With nothing to show, controls are only of use as the way back from a changed one.
             options = self.traits(redraw=True).keys() - {"kernels"}
-            changed = any(getattr(self, name) != self.trait_defaults(name) for name in options)
+            changed = any(repr(getattr(self, n)) != repr(self.trait_defaults(n)) for n in options)
             set_visible(self._bar, self._data is not None or changed)
         finally:
             self._holding = False

@@ -47,6 +47,17 @@ class RowList(AnyWidget):
         self._columns = headings(self._lines, self._grouped)
         self._restart()
 
+    def numbers(self) -> pd.DataFrame:
+        """Return the list as a table, in its present order."""
+        names = {
+            "duration": "ns",
+            "share": "% of time",
+            "limiter": "busiest",
+            "throughput": "% of peak",
+        }
+        lines = self._matching().set_index("name").rename_axis(None)
+        return lines[["launches", *names]].rename(columns=names)
+
     @traitlets.observe("query", "sort")
     def _restart(self, change: Any = None) -> None:
         with self.hold_sync():

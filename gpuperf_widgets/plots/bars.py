@@ -42,7 +42,7 @@ def bar_grid(
     title: str = "",
     margin: int = 0,
 ) -> figure:
-    """Draw bars whose data source is called `name`. With `chosen`, they can be clicked.
+    """Draw bars whose data source is called `name`. With `chosen` (-1: none), they can be clicked.
 
     `margin` is the least width of the row labels, to line figures up.
     """
@@ -89,7 +89,7 @@ def bar_grid(
     target.selection_glyph = target.glyph.clone(line_alpha=0.55, line_color=theme.INK)
     theme.add_tooltip(plot, [target])
     if chosen is not None:
-        source.selected.indices = [chosen]
+        source.selected.indices = [chosen] if chosen >= 0 else []
         plot.add_tools(TapTool(renderers=[target], mode="replace"))
     return plot
 

@@ -7,10 +7,21 @@ from typing import Any
 
 import pandas as pd
 
-from gpuperf_widgets.analysis.labels import plural
+from gpuperf_widgets.analysis.findings import findings_of
+from gpuperf_widgets.analysis.labels import plural, short_names
+from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.plots.markup import Html, folded, join, muted, note, tag
 
 _AT_MOST = 30
+
+
+def findings_html(table: Table, first: int, topic: str = "") -> Html:
+    """Diagnose some rows. With a `topic`, keep its findings and those on trust."""
+    found = findings_of(table)
+    if topic:
+        found = found[found["topic"].isin([topic, "trust"])]
+    names = dict(zip(table.ds["kernel"].values.tolist(), short_names(table.ds), strict=True))
+    return finding_cards(found, names, first)
 
 
 def finding_cards(findings: pd.DataFrame, names: Mapping[Hashable, str], first: int) -> Html:

@@ -8,13 +8,8 @@ import pandas as pd
 import xarray as xr
 from bokeh.models import LayoutDOM
 
+from gpuperf_widgets.analysis.labels import signs_in
 from gpuperf_widgets.plots.markup import Html, badge, join, note, tag
-
-_MARKS = {
-    "≈": "≈ approximate",
-    "≤": "≤ upper bound",
-    "≥": "≥ lower bound",
-}
 
 
 @dataclass
@@ -49,5 +44,4 @@ def simulated_badge(ds: xr.Dataset) -> Html:
 
 def marks_key(*texts: str) -> Html:
     """Explain the signs that stand before the numbers in these texts."""
-    used = [meaning for sign, meaning in _MARKS.items() if any(sign in text for text in texts)]
-    return note("  ·  ".join(used)) if used else Html()
+    return note(key) if (key := signs_in(*texts)) else Html()

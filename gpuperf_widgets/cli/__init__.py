@@ -1,0 +1,69 @@
+"""The `gpuperf` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from gpuperf_widgets import __version__
+from gpuperf_widgets.errors import MissingMetric, ProfileWarning
+
+#: The exit status for bad input. A comparison that fails its threshold exits with 1.
+BAD_INPUT = 2
+
+_COMMANDS = {
+    "summary": ("summary", "print a profile's findings and its rollup"),
+    "report": ("share", "write one HTML file that opens offline"),
+    "compare": ("comparing", "compare two profiles"),
+    "plan": ("plan", "print the ncu command that collects what the panels need"),
+    "convert": ("convert", "save any profile as one compact file"),
+    "lab": ("lab", "open a profile in JupyterLab"),
+}
+
+
+def printable(text: object) -> str:
+    """Make text from a profile safe for a terminal, which would act on control characters."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpuperf", description="Read NVIDIA GPU profiles.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for name, (module_name, purpose) in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+        )
+        if name in argv[:1]:  # only the one in use is loaded
+            module = import_module(f"{__name__}.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv).parse_args(argv)
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        print(f"gpuperf: warning: {printable(message)}", file=sys.stderr)
+
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", ProfileWarning)
+        warnings.showwarning = show
+        try:
+            return int(args.run(args))
+        except BrokenPipeError:  # such as `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except (ValueError, MissingMetric, OSError, ImportError) as error:
+            print(f"gpuperf: error: {printable(error)}", file=sys.stderr)
+            return BAD_INPUT

@@ -1,0 +1,57 @@
+"""Arguments that several subcommands take."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FILE_HELP = "a profile in any format, or example:NAME"
+_EXAMPLE = "example:"
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """Add the options of `open_profile`."""
+    parser.add_argument(
+        "--rows", choices=("kernel", "range", "frame", "trace"), help="the kind of row to read"
+    )
+    parser.add_argument(
+        "--decimal",
+        choices=(".", ","),
+        metavar="MARK",
+        help="the decimal mark of ambiguous text: . or ,",
+    )
+
+
+def add_grouping(parser: argparse.ArgumentParser, default: str) -> None:
+    """Add `--by` and `--depth`. `default` says in words what happens without them."""
+    parser.add_argument(
+        "--by",
+        metavar="KEY",
+        help=f"nvtx, kernel_name, kernel (each launch), all, or other coordinates joined by commas (default: {default})",
+    )
+    parser.add_argument("--depth", type=int, metavar="N", help="NVTX levels to keep")
+
+
+def grouping(text: str) -> str | list[str] | None:
+    """Turn `--by` into `rollup`'s argument."""
+    return None if text == "all" else text.split(",") if "," in text else text
+
+
+def example_name(files: Sequence[str]) -> str | None:
+    """Return NAME if the one file given is `example:NAME`."""
+    named = len(files) == 1 and files[0].startswith(_EXAMPLE) and not os.path.exists(files[0])
+    return files[0].removeprefix(_EXAMPLE) if named else None
+
+
+def load(files: Sequence[str], args: argparse.Namespace) -> xr.Dataset:
+    """Open files as one profile, with the options of `add_reading`."""
+    import gpuperf_widgets as gw
+
+    if (name := example_name(files)) is not None:
+        return gw.example(name)
+    return gw.open_profile(files, rows=args.rows, decimal=args.decimal)

@@ -1,0 +1,66 @@
+"""`gpuperf lab`: JupyterLab, on a notebook that has the profile in `explore`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from gpuperf_widgets.cli import arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help=arguments.FILE_HELP)
+    parser.add_argument("--no-browser", action="store_true", help="print the address only")
+    arguments.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if find_spec("jupyterlab") is None:
+        raise ImportError('JupyterLab is not installed. In the checkout, run: pip install ".[lab]"')
+    arguments.load(args.files, args)  # a bad file is reported here, not in the browser
+    notebook = write_notebook(args, Path.cwd())
+    print(f"Opening {notebook.name}", file=sys.stderr)
+    command = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        str(notebook),
+        *["--no-browser"] * args.no_browser,
+    ]
+    try:
+        return subprocess.call(command)
+    except KeyboardInterrupt:
+        return 0
+
+
+def write_notebook(args: argparse.Namespace, folder: Path) -> Path:
+    """Write a new notebook into `folder`. One that is already there is never replaced."""
+    if (example := arguments.example_name(args.files)) is not None:
+        opening, stem = f"gw.example({example!r})", example
+    else:
+        paths = [os.path.abspath(os.path.expanduser(file)) for file in args.files]
+        options = "".join(
+            f", {key}={value!r}" for key in ("rows", "decimal") if (value := getattr(args, key))
+        )
+        opening = f"gw.open_profile({paths[0] if len(paths) == 1 else paths!r}{options})"
+        stem = Path(paths[0]).stem
+    source = f"import gpuperf_widgets as gw\n\nds = {opening}\ngw.explore(ds)"
+    cell = {"cell_type": "code", "id": "explore", "metadata": {}, "source": source}
+    content = {
+        "cells": [{**cell, "execution_count": None, "outputs": []}],
+        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }
+    stem = "".join(c if c.isalnum() or c in "-_." else "_" for c in stem)
+    path, copies = folder / f"explore-{stem}.ipynb", 1
+    while path.exists():
+        copies += 1
+        path = folder / f"explore-{stem}-{copies}.ipynb"
+    path.write_text(json.dumps(content, indent=1), encoding="utf-8")
+    return path

@@ -1,0 +1,253 @@
+"""`explore`: every panel, driven by one list."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import ipywidgets as w
+import numpy as np
+import traitlets
+import xarray as xr
+
+from gpuperf_widgets.analysis.labels import shorten
+from gpuperf_widgets.analysis.levels import LAUNCHES, Level, level_of, useful_levels
+from gpuperf_widgets.analysis.overview import costliest
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.panels.base import (
+    Panel,
+    label_list,
+    labels_at,
+    positions,
+    selectable,
+    static_bundle,
+)
+from gpuperf_widgets.panels.bridge import Plot
+from gpuperf_widgets.panels.catalogue import PANELS
+from gpuperf_widgets.panels.controls import set_visible, styled
+from gpuperf_widgets.panels.row_list import RowList
+from gpuperf_widgets.panels.upload import Upload
+from gpuperf_widgets.plots.findings import findings_html
+from gpuperf_widgets.plots.header import header_html
+from gpuperf_widgets.plots.markup import Html, join, note, tag
+from gpuperf_widgets.plots.view import View
+from gpuperf_widgets.schema import Mask
+
+_DIAGNOSED_ROWS = 8
+
+
+def explore(ds: xr.Dataset | None = None) -> Explorer:
+    """Show a list of a profile's kernels or operators, whose selection drives every panel.
+
+    Without a profile, it asks for a file or pasted text.
+
+    Returns
+    -------
+    ipywidgets.Widget
+        Its traits are `by` and `depth` (as for `rollup`, with ``"kernel"`` for single launches);
+        `kernels`, the selected rows' labels; and `tab`, a panel's class name. `ds` is the profile,
+        `panel` the panel on show, and `data` the selected rows as a profile.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> explorer = gw.explore(gw.example())
+    >>> explorer.kernels, explorer.tab = ["block/attention/softmax"], "WarpStalls"
+    >>> explorer.panel.data.launches.item()
+    2
+    """
+    return Explorer(ds)
+
+
+class Explorer(w.VBox):  # type: ignore[misc]
+    """The widget that `explore` returns. Only the panel on show is kept up to date."""
+
+    by = traitlets.Any(LAUNCHES)
+    depth = traitlets.Int(None, allow_none=True, min=1)
+    kernels = traitlets.Any(None)
+    tab = traitlets.Unicode(PANELS[0].__name__)
+
+    def __init__(self, ds: xr.Dataset | None) -> None:
+        self._level: Level | None = None
+        self._panels: dict[str, Panel] = {}
+        self._cautions: list[str] = []
+        self._busy = False
+        super().__init__()
+        self._title = w.HTML(tag("span", "Open a profile", cls="gw-title"))
+        self._grouping = w.Dropdown(tooltip="What a row of the list stands for")
+        self._back = w.Button(tooltip="List all launches")
+        self._opener = w.ToggleButton(description="Open…", tooltip="Upload a file or paste text")
+        self._upload, self._list = Upload(self._uploaded), RowList(self._open_row, visible_rows=6)
+        self._findings, self._stage = w.HTML(), w.Box()
+        self._tabs = styled(w.ToggleButtons(), "gw-tabs")
+        tools = styled(w.HBox([self._back, self._grouping, self._opener]), "gw-controls")
+        self._body = w.VBox([self._list, self._findings, self._tabs, self._stage])
+        blank = Plot()
+        blank.show(None)  # brings the style sheet
+        self.children = [
+            styled(w.HBox([self._title, tools]), "gw-top"),
+            self._upload,
+            self._body,
+            blank,
+        ]
+        styled(self, "gw", "gw-panel")
+
+        self._opener.observe(lambda change: set_visible(self._upload, change["new"]), "value")
+        self._back.on_click(lambda _: self._regroup())
+        self._on(self._grouping, "value", self._choose_grouping)
+        self._on(self._tabs, "value", lambda name: self.set_trait("tab", name))
+        self._on(
+            self._list,
+            "selected",
+            lambda rows: self.set_trait("kernels", labels_at(self._rows, rows)),
+        )
+        for widget in (self._body, self._grouping, self._back, self._upload):
+            set_visible(widget, False)
+        self._opener.value = ds is None
+        self.ds = ds
+
+    @property
+    def ds(self) -> xr.Dataset | None:
+        """The profile, whether given or uploaded. Setting it shows another."""
+        return None if self._level is None else self._table.ds
+
+    @ds.setter
+    def ds(self, profile: xr.Dataset | None) -> None:
+        if profile is not None:
+            self._load(selectable(profile))
+
+    @property
+    def panel(self) -> Panel | None:
+        """The panel on show."""
+        return self._panels.get(self.tab)
+
+    @property
+    def data(self) -> xr.Dataset | None:
+        """The selected rows, as a profile."""
+        return None if self._level is None else self._rows.ds.sel(kernel=self.kernels)
+
+    @property
+    def _rows(self) -> Table:
+        assert self._level is not None
+        return self._level.rows
+
+    def _on(self, control: w.Widget, trait: str, action: Any) -> None:
+        control.observe(lambda change: self._busy or action(change["new"]), trait)
+
+    def _quietly(self, *changes: tuple[Any, str, Any]) -> None:
+        """Set traits without reacting to them."""
+        outer, self._busy = self._busy, True
+        try:
+            for owner, name, value in changes:
+                setattr(owner, name, value)
+        finally:
+            self._busy = outer
+
+    @traitlets.validate("kernels")
+    def _checked_kernels(self, proposal: Any) -> list[Hashable]:
+        return label_list(self._rows, proposal["value"])
+
+    @traitlets.validate("tab")
+    def _checked_tab(self, proposal: Any) -> str:
+        offered = [name for _, name in self._tabs.options]
+        if proposal["value"] not in offered:
+            raise traitlets.TraitError(f"tab must be one of {offered}, not {proposal['value']!r}")
+        return str(proposal["value"])
+
+    def _uploaded(self, ds: xr.Dataset, cautions: list[str]) -> None:
+        self._cautions = cautions
+        self.ds, self._opener.value = ds, False
+
+    def _load(self, table: Table) -> None:
+        self._table, self._levels, self._panels = table, useful_levels(table), {}
+        self._title.value = join(header_html(table), *map(note, self._cautions))
+        self._cautions = []
+        by, depth = next(iter(self._levels.values()))
+        tabs = [(kind._title, kind.__name__) for kind in PANELS if kind._has_data(table)]
+        self._quietly(
+            (self._grouping, "options", list(self._levels)),
+            (self._tabs, "options", tabs),
+            (self, "tab", tabs[0][1]),
+            (self, "by", by),
+            (self, "depth", depth),
+        )
+        set_visible(self._grouping, len(self._levels) > 1)
+        set_visible(self._list, table.size > 1)
+        set_visible(self._body, True)
+        self._regroup()
+
+    def _choose_grouping(self, label: str) -> None:
+        by, depth = self._levels[label]
+        self._quietly((self, "by", by), (self, "depth", depth))
+        self._regroup()
+
+    def _open_row(self, row: int) -> None:
+        """List the launches of one operator."""
+        assert self._level is not None
+        inside, (label,) = self._level.row_of == row, labels_at(self._rows, [row])
+        self._quietly((self, "by", LAUNCHES), (self, "depth", None))
+        self._regroup(only=inside)
+        self._back.description = f"in {shorten(str(label), 28)}  ✕"
+        set_visible(self._back, True)
+
+    @traitlets.observe("by", "depth")
+    def _regroup(self, change: Any = None, only: Mask | None = None) -> None:
+        if self._busy:
+            return
+        depth = self.depth if isinstance(self.by, str) and self.by == "nvtx" else None
+        self._level = level_of(self._table, self.by, depth)
+        known = isinstance(self.by, str | None)
+        label = next((k for k, v in self._levels.items() if known and v == (self.by, depth)), None)
+        order = costliest(self._rows)
+        first = order[:1] if only is None else order[only[order]][:1]
+        self._list.query = ""
+        self._list.fill(self._rows, only)
+        self._quietly(
+            (self._grouping, "value", label), (self, "kernels", labels_at(self._rows, first))
+        )
+        set_visible(self._back, False)
+        self._select()
+
+    @traitlets.observe("kernels")
+    def _select(self, change: Any = None) -> None:
+        if self._busy or self._level is None:
+            return
+        rows = positions(self._rows, self.kernels)
+        self._quietly((self._list, "selected", rows))
+        self._show_tab()
+        chosen = Table(self._rows.ds.isel(kernel=rows[:_DIAGNOSED_ROWS]))
+        self._findings.value = join(*map(note, self._level.notes), findings_html(chosen, first=2))
+
+    @traitlets.observe("tab")
+    def _show_tab(self, change: Any = None) -> None:
+        if self._busy or self._level is None:
+            return
+        kind = next(kind for kind in PANELS if kind.__name__ == self.tab)
+        if self.tab not in self._panels:
+            self._panels[self.tab] = kind._embedded(self._table)
+        panel = self._panels[self.tab]
+        panel._show(*selection_for(kind, self._level, positions(self._rows, self.kernels)))
+        self._quietly((self._tabs, "value", self.tab))
+        self._stage.children = [panel]
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        view = View(Html())
+        if self._level is not None:
+            lines = self._list.numbers()
+            view = View(
+                join(
+                    Html(self._title.value), ". ", self.panel._view.headline if self.panel else ""
+                ),
+                numbers=lines,
+            )
+        return {**super()._repr_mimebundle_(**options), **static_bundle(view)}
+
+    def __repr__(self) -> str:
+        return f"Explorer(kernels={self.kernels!r}, tab={self.tab!r})"
+
+
+def selection_for(kind: type[Panel], level: Level, rows: list[int]) -> tuple[Table, list[Hashable]]:
+    """Return the profile and the labels that a panel should get for these rows."""
+    if kind._wants_launches:
+        return level.launches, labels_at(level.launches, level.launches_in(rows))
+    return level.rows, labels_at(level.rows, np.array(rows))

@@ -1,0 +1,50 @@
+"""The L1texPaths panel."""
+
+from __future__ import annotations
+
+import traitlets
+import xarray as xr
+
+from gpuperf_widgets.analysis.l1tex import stage_throughputs
+from gpuperf_widgets.analysis.l1tex_stages import STAGE
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.panels.base import Panel
+from gpuperf_widgets.plots.l1tex import l1tex_view
+from gpuperf_widgets.plots.l1tex_diagram import STAGE_SOURCE
+from gpuperf_widgets.plots.view import View
+
+
+class L1texPaths(Panel):
+    """The load/store and texture pipelines of one kernel or operator, stage by stage.
+
+    Its options are traits, which can also be set later. `data` is `l1tex_paths`'s result.
+
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
+    kernels
+        The label of the row to show. By default the costliest.
+    stage
+        The stage to explain. A click sets it.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> gw.L1texPaths(gw.example(), kernels=6).data.verdict.item()
+    'lsu_data'
+    """
+
+    _title, _topic, _max_rows = "L1TEX", "l1tex_paths", 1
+
+    stage = traitlets.Enum(list(STAGE), None, allow_none=True).tag(redraw=True)
+
+    def _analyse(self, shown: Table) -> xr.Dataset:
+        return stage_throughputs(shown)
+
+    def _draw(self, data: xr.Dataset) -> View:
+        return l1tex_view(data, self.stage)
+
+    def _clicked(self, source: str, indices: list[int]) -> None:
+        if source == STAGE_SOURCE:
+            self.stage = list(STAGE)[indices[0]]

@@ -1,0 +1,139 @@
+"""L1TEX's two pipelines and their shared miss path, as boxes shaded by throughput."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import xarray as xr
+from bokeh.models import ColumnDataSource, TapTool
+from bokeh.plotting import figure
+
+from gpuperf_widgets.analysis.l1tex_stages import STAGES
+from gpuperf_widgets.analysis.labels import percent
+from gpuperf_widgets.analysis.thresholds import LIMIT, SATURATED
+from gpuperf_widgets.metrics.names import pct
+from gpuperf_widgets.plots import theme
+
+STAGE_SOURCE = "stages"
+#: Below a limit, a limit, and saturated.
+LEVELS = (
+    (f"below {LIMIT:.0f} %", theme.TEAL),
+    (f"from {LIMIT:.0f} %", theme.AMBER),
+    (f"from {SATURATED:.0f} %", theme.RED),
+)
+
+_PLACES = {
+    "lsuin": (0, 0),
+    "lsu_data": (2, 0),
+    "lsu_writeback": (4, 0),
+    "t_stage": (1, 1),
+    "m_stage": (2, 1),
+    "texin": (0, 2),
+    "tex_data": (2, 2),
+    "filter": (3, 2),
+    "tex_writeback": (4, 2),
+}
+_W, _H = 0.37, 0.31  # half a box
+# Each arrow's corners.
+_ARROWS = (
+    [(-0.62, 0), (-_W, 0)],
+    [(-0.62, 2), (-_W, 2)],
+    [(_W, -0.12), (2 - _W, -0.12)],
+    [(0, _H), (0, 0.86), (1 - _W, 0.86)],
+    [(0, 2 - _H), (0, 1.14), (1 - _W, 1.14)],
+    [(1, 1 - _H), (1, 0.14), (2 - _W, 0.14)],
+    [(1, 1 + _H), (1, 2), (2 - _W, 2)],
+    [(1 + _W, 1), (2 - _W, 1)],
+    [(2, 1 - _H), (2, _H)],
+    [(2, 1 + _H), (2, 2 - _H)],
+    [(2 + _W, 0.9), (3 - _W, 0.9)],
+    [(3 - _W, 1.1), (2 + _W, 1.1)],
+    [(2 + _W, 0), (4 - _W, 0)],
+    [(2 + _W, 2), (3 - _W, 2)],
+    [(3 + _W, 2), (4 - _W, 2)],
+    [(4 + _W, 0), (4.62, 0)],
+    [(4 + _W, 2), (4.62, 2)],
+)
+_CAPTIONS = (
+    (1, -0.25, "shared memory, shuffles"),
+    (0.55, 0.6, "local, global"),
+    (0.55, 1.42, "texture, surface"),
+    (1.31, 0.3, "hit"),
+    (1.31, 1.85, "hit"),
+    (1.5, 0.85, "miss"),
+    (-0.76, 0, "SM"),
+    (-0.76, 2, "SM"),
+    (4.76, 0, "SM"),
+    (4.76, 2, "SM"),
+)
+
+
+def level_colour(value: float) -> str:
+    return LEVELS[int(value >= LIMIT) + int(value >= SATURATED)][1]
+
+
+def diagram(one: xr.Dataset, chosen: str) -> figure:
+    """Draw one row of `l1tex_paths`. The stage `chosen` is outlined."""
+    plot = theme.make_figure(250, x_range=(-0.9, 4.9), y_range=(2.42, -0.42))
+    plot.grid.visible = plot.axis.visible = False
+    _draw_arrows(plot)
+    x, y, captions = zip(*_CAPTIONS, strict=True)
+    plot.text(list(x), list(y), list(captions), **theme.text_style(11, theme.MUTED, "center"))
+    box = {"width": 2 * _W, "height": 2 * _H, "border_radius": 6}
+    plot.rect([3], [1], fill_color=None, line_color=theme.MUTED, line_dash=[3, 3], **box)
+    plot.text([3], [1], ["L2"], **theme.text_style(12, theme.MUTED, "center"))
+
+    values = one["throughput"].values
+    texts = list(map(percent, values, one["quality"].values))
+    source = ColumnDataSource(
+        {
+            "x": [_PLACES[stage.name][0] for stage in STAGES],
+            "y": [_PLACES[stage.name][1] for stage in STAGES],
+            "value": values,
+            "label": [stage.label for stage in STAGES],
+            "text": ["" if math.isnan(v) else text for v, text in zip(values, texts, strict=True)],
+            "absent": ["not collected" if math.isnan(v) else "" for v in values],
+            "colour": [level_colour(value) for value in values],
+            "alpha": np.nan_to_num(0.06 + 0.64 * np.minimum(values, 100) / 100),
+            "title": [f"{s.label}: {text}" for s, text in zip(STAGES, texts, strict=True)],
+            "detail": [f"{stage.role}." for stage in STAGES],
+            "metric": [", ".join(map(pct, stage.counters)) for stage in STAGES],
+        },
+        name=STAGE_SOURCE,
+    )
+    source.selected.indices = [at for at, stage in enumerate(STAGES) if stage.name == chosen]
+    boxes = plot.rect(
+        "x",
+        "y",
+        fill_color="colour",
+        fill_alpha="alpha",
+        line_color=theme.GREY,
+        source=source,
+        **box,
+    )
+    boxes.nonselection_glyph = None
+    boxes.selection_glyph = boxes.glyph.clone(line_color=theme.INK, line_width=2)
+    for column, offset, size, colour in (
+        ("label", -10, 11, theme.INK),
+        ("text", 9, 14, theme.INK),
+        ("absent", 9, 10, theme.MUTED),
+    ):
+        style = theme.text_style(size, colour, "center")
+        style["text_font_style"] = "bold" if column == "text" else "normal"
+        plot.text(
+            "x", "y", column, y_offset=offset, source=source, **style
+        ).nonselection_glyph = None
+    theme.add_tooltip(plot, [boxes])
+    plot.add_tools(TapTool(renderers=[boxes], mode="replace"))
+    return plot
+
+
+def _draw_arrows(plot: figure) -> None:
+    xs, ys = ([[corner[axis] for corner in arrow] for arrow in _ARROWS] for axis in (0, 1))
+    plot.multi_line(xs, ys, line_color=theme.MUTED, line_width=1.2)
+    steps = np.sign([np.subtract(arrow[-1], arrow[-2]) for arrow in _ARROWS])
+    tips = np.array([arrow[-1] for arrow in _ARROWS]) - steps * (0.03, 0.055)
+    # A triangle points up, and y runs down the page.
+    angles = np.arctan2(-steps[:, 0], -steps[:, 1])
+    plot.scatter(tips[:, 0], tips[:, 1], angle=angles, marker="triangle", size=7, color=theme.MUTED)

@@ -1,0 +1,171 @@
+"""The arithmetic behind one operator's metric, written out with its real numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from gpuperf_widgets.aggregation.by_hand import Worked
+from gpuperf_widgets.analysis.labels import NO_VALUE, duration, number, percent, quantity, shorten
+from gpuperf_widgets.analysis.operators import Working
+from gpuperf_widgets.metrics.column import Column, ratio
+from gpuperf_widgets.plots import theme
+from gpuperf_widgets.plots.markup import (
+    Html,
+    code,
+    folded,
+    heading,
+    join,
+    meter,
+    muted,
+    note,
+    strong,
+    table,
+    tag,
+)
+from gpuperf_widgets.schema import Floats
+
+_KERNELS_SHOWN = 8
+
+
+def working_html(working: Working) -> Html:
+    """Show each kernel's terms, the result, and for a percentage of peak the cross-checks."""
+    explanation, worked = working.explanation, working.worked
+    outcome = explanation.groups.loc[working.operator]
+    result = quantity(float(outcome["value"]), explanation.unit, str(outcome["quality"]))
+    parts = [
+        heading(
+            "By hand: ",
+            shorten(working.operator, 60),
+            muted("  ", explanation.metric, " = "),
+            result,
+        ),
+        note(explanation.why),
+    ]
+    if working.worked_name not in ("", explanation.metric):
+        opening = (
+            "The busiest part is " if outcome.get("busiest_part") else "Its percentage of peak is "
+        )
+        parts.append(note(opening, code(working.worked_name), "."))
+    if worked is not None and (not worked.percent.empty or not worked.count.empty):
+        parts += [_terms(working, worked), _result(worked), _checks(worked)]
+    else:
+        parts.append(_weighted(working))
+    return join(*parts, *map(note, explanation.notes))
+
+
+def _lines(working: Working, weights: Floats, cells: Callable[[int], list[str]]) -> list[list[str]]:
+    """A line for each kernel; of many, for the weightiest."""
+    shares = 100 * ratio(weights, np.nansum(weights))
+    order = np.argsort(-np.nan_to_num(shares), kind="stable")
+    lines = [
+        [
+            working.names[at],
+            duration(working.durations[at]),
+            *cells(at),
+            meter(shares[at], theme.GREY, percent(shares[at])),
+        ]
+        for at in sorted(order[:_KERNELS_SHOWN].tolist())
+    ]
+    if len(rest := order[_KERNELS_SHOWN:]):
+        share = float(shares[rest].sum())
+        blanks = [""] * len(cells(0))
+        lines.append(
+            [
+                muted(f"{len(rest):,} more"),
+                duration(working.durations[rest].sum()),
+                *blanks,
+                meter(share, theme.GREY, percent(share)),
+            ]
+        )
+    return lines
+
+
+def _weighted(working: Working) -> Html:
+    explanation = working.explanation
+    kernels = explanation.kernels[working.rows]
+    values, weights = kernels["value"].to_numpy(), kernels["weight"].to_numpy()
+    lines = _lines(
+        working, kernels["share"].to_numpy(), lambda at: [number(values[at]), number(weights[at])]
+    )
+    header = [
+        "Kernel",
+        "Time",
+        f"Value {explanation.unit}",
+        f"Weight: {explanation.weight}",
+        "Share",
+    ]
+    return join(table(header, lines, "lrrrr"), tag("pre", explanation.formula))
+
+
+def _weights(working: Working, worked: Worked) -> Floats:
+    weights: Floats = working.explanation.kernels["weight"].to_numpy()[working.rows]
+    return worked.cycles.value if worked.cycles.known.all() else weights
+
+
+def _terms(working: Working, worked: Worked) -> Html:
+    terms = (worked.count, worked.peak, worked.cycles)
+    lines = _lines(
+        working,
+        _weights(working, worked),
+        lambda at: [*(number(term.value[at]) for term in terms), percent(worked.percent.value[at])],
+    )
+    totals = [number(worked.count.value.sum()), "", number(worked.cycles.value.sum()), "", ""]
+    lines.append([strong("Σ"), *map(strong, [duration(working.durations.sum()), *totals])])
+    scope = "per instance" if worked.rollup == "avg" else "all instances"
+    header = [
+        "Kernel",
+        "Time",
+        f"Count, {scope}",
+        "Peak per cycle",
+        "Cycles",
+        "% of peak",
+        "Weight",
+    ]
+    labels = ("Count", "Peak", "Cycles", "% of peak")
+    origins = (
+        note(strong(label), ": ", _origin(term))
+        for label, term in zip(labels, (*terms, worked.percent), strict=True)
+    )
+    return join(table(header, lines, "lrrrrrr"), folded("Where these come from", *origins))
+
+
+def _origin(term: Column) -> Html:
+    if term.empty:
+        return join("not recorded")
+    return join(code(term.how), " (an estimate)" if term.quality[term.known].any() else "")
+
+
+def _result(worked: Worked) -> Html:
+    if math.isfinite(worked.result):
+        sums = f"100 × {number(worked.count.value.sum())} / {number(worked.most.sum())}"
+        return tag("pre", f"100 × Σ count / Σ (peak × cycles) = {sums} = {worked.result:.2f} %")
+    remark = note("No peak was recorded, and none follows from the rest. Type one in above.")
+    if not math.isfinite(worked.weighted):
+        return remark if worked.peak.empty else Html()
+    top = number((worked.percent.value * worked.cycles.value).sum())
+    line = f"Σ (% × cycles) / Σ cycles = {top} / {number(worked.cycles.value.sum())} = {worked.weighted:.2f} %"
+    return join(
+        tag("pre", line),
+        note("The peak cancels, so the result needs none. Type one in above to see the counts."),
+    )
+
+
+def _checks(worked: Worked) -> Html:
+    truth = worked.result if math.isfinite(worked.result) else worked.weighted
+    if not math.isfinite(truth):
+        return Html()
+    rows = [
+        [
+            code(check.formula),
+            f"{check.value:.2f} %" if math.isfinite(check.value) else NO_VALUE,
+            f"{round(check.value - truth, 2) + 0:+.2f}" if math.isfinite(check.value) else "",
+            muted(
+                check.remark, "" if math.isfinite(check.value) else " Its terms were not recorded."
+            ),
+        ]
+        for check in worked.checks
+    ]
+    return table(["Cross-check", "Result", "Off by", ""], rows, "wrrw")
