@@ -65,6 +65,8 @@ class Chip:
     dram_bytes: int
     tensor_ops: int
     tensor_counter: str
+    #: The other kinds of tensor operation. A report has zeros for them, which make its total whole.
+    unused_tensor: str
     has_tc: bool = False
     #: Where this chip spells part of a counter's name differently.
     spellings: Mapping[str, str] = field(default_factory=dict)
@@ -153,6 +155,9 @@ AMPERE = Chip(
     dram_bytes=8,
     tensor_ops=1024,
     tensor_counter="sm__ops_path_tensor_src_fp16_dst_fp32_sparsity_off",
+    unused_tensor=(
+        "fp16_dst_fp32_sparsity_on fp16_dst_fp16 bf16_dst_fp32 tf32_dst_fp32 fp64 int8 int4 int1"
+    ),
 )
 
 BLACKWELL = Chip(
@@ -171,6 +176,7 @@ BLACKWELL = Chip(
     dram_bytes=32,
     tensor_ops=8192,
     tensor_counter="sm__ops_path_tensor_src_bf16_dst_fp32",
+    unused_tensor="fp16_dst_fp32 fp16_dst_fp16 tf32_dst_fp32 fp4_fp6_fp8_dst_fp32 int8 fp64",
     has_tc=True,
     spellings={"_mem_lg": "_mem_lgds", "dramc__": "dram__"},
 )

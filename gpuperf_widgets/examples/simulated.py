@@ -139,6 +139,7 @@ def simulated_profile(name: str) -> xr.Dataset:
     columns = {metric: table.peek(metric) for metric in table.names if _KEPT.fullmatch(metric)}
     columns |= _throughputs(table) | _ratios(table)
     fixed = {**chip.attributes, "profiler__replayer_passes": len(PASSES)}
+    fixed |= {f"sm__ops_path_tensor_src_{kind}.sum": 0 for kind in chip.unused_tensor.split()}
     static = [launch_metrics(one, chip) | source_totals(one) | fixed for one in launches]
     columns |= {metric: np.array([row[metric] for row in static], float) for metric in static[0]}
 

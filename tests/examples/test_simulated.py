@@ -122,9 +122,16 @@ def test_parts_add_up_to_their_wholes(name):
 def test_a_product_counts_its_operations_and_bytes():
     qkv = launch("block/attention/qkv_proj")
     m, n, k = 1792, 3072, 1024
-    assert matching(qkv, r"sm__ops_path_tensor\w+\.sum").item() == 2 * m * n * k
+    assert matching(qkv, r"sm__ops_path_tensor\w+\.sum").sum() == 2 * m * n * k
     assert gw.metric(qkv, "dram_read_bytes").item() == pytest.approx(2 * (m + n) * k, rel=1e-4)
     assert gw.metric(qkv, "dram_write_bytes").item() == pytest.approx(2 * m * n, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["transformer_block", "blackwell_gemm"])
+def test_the_total_of_tensor_work_is_whole(name):
+    assert set(
+        gw.roofline(gw.example(name))["performance_quality"].sel(precision="tensor").values
+    ) == {"exact"}
 
 
 def test_occupancy_limits_are_the_chips():
