@@ -135,7 +135,7 @@ class Launch:
             _unrounded(get(f"shared_mem_per_block_{kind}"), printed)
             for kind in ("static", "dynamic")
         )
-        return cls(
+        launch = cls(
             grid=size("grid"),
             block_size=size("block"),
             registers=get("registers_per_thread"),
@@ -145,6 +145,12 @@ class Launch:
             sm_count=sm_count,
             sm=sm,
         )
+        if not (np.isnan(launch.shared) & ~np.isnan(static)).any():
+            return launch
+        # With no dynamic size recorded, the static one is all if it gives the recorded limit.
+        alone = replace(launch, shared=static).block_limits()["shared_memory"]
+        confirmed = np.where(alone == get("occupancy_limit_shared_mem"), static, np.nan)
+        return replace(launch, shared=_first(launch.shared, confirmed))
 
     @property
     def warps_per_block(self) -> Floats:

@@ -131,10 +131,13 @@ class Slots:
             self._table[f"{_SHARED_BYTES.format(queue)}.avg.per_cycle_elapsed"]
             for queue in ("sync", "async")
         ]
+        # While Turing draws, compute gets half of its shared memory.
+        halved = (self._table.ds["cc"].values == "7.5") & (self.share("3d") >= PRESENT)
+        supply = self._shared_per_sm / np.where(halved, 2, 1)
         elapsed = {
             "registers": total([kind for kind in kinds if not kind.empty] or kinds).value,
             "blocks": self._pct("sm__ctas_active").value,
-            "shared_memory": ratio(100 * total(shared).value, self._shared_per_sm),
+            "shared_memory": ratio(100 * total(shared).value, supply),
         }
         active = {k: ratio(100 * v, self._on_active_sms.value) for k, v in elapsed.items()}
         return {"warps": self.achieved.value, **active}

@@ -70,7 +70,7 @@ class Occupancy(Panel):
             slider = w.SelectionSlider(
                 options=[0], description=label, tooltip=f"Try another {label.lower()}"
             )
-            slider.style.description_width, slider.layout.width = "96px", "320px"
+            slider.style.description_width, slider.layout.width = "106px", "320px"
             slider.observe(partial(self._slid, name), "value")
             self._sliders[name] = slider
         self._reset = w.Button(description="As launched", layout={"width": "auto"})

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from bokeh.layouts import column, row
-from bokeh.models import ColumnDataSource, LayoutDOM
+from bokeh.models import BasicTicker, ColumnDataSource, LayoutDOM
 from bokeh.plotting import figure
 
 from gpuperf_widgets.analysis.capacity import KIB
@@ -36,6 +36,7 @@ SETTINGS = {
     "registers": ("Registers", "Registers per thread", 1),
     "shared": ("Shared memory", "Shared memory per block (KiB)", KIB),
 }
+_FULL = 99.99
 _PALE = theme.BLUE + "55"
 
 
@@ -89,15 +90,14 @@ def _conclusion(one: xr.Dataset) -> Html:
         lead = join("Occupancy can reach ", strong(theoretical))
     else:
         lead = join("Occupancy is ", strong(achieved), " of a possible ", strong(theoretical))
+    full = one["theoretical"].item() > _FULL
+    if limiter != UNKNOWN and not full:
+        unsure = "probably " if one["basis"].item() == "deduced" else ""
+        lead = join(lead, f", {unsure}limited by ", strong(RESOURCE_LABELS[limiter]))
     if (waves := one["waves"].item()) < 0.995:
         size = f"{waves:.2f}" if waves >= 0.005 else "under 0.01"
-        return join(lead, ", and ", strong("the grid"), f" is only {size} of a wave.")
-    if limiter == UNKNOWN:
-        return join(lead, ".")
-    if one["theoretical"].item() > 99.99:
-        return join(lead, ": no resource holds it back.")
-    unsure = "probably " if one["basis"].item() == "deduced" else ""
-    return join(lead, f", {unsure}limited by ", strong(RESOURCE_LABELS[limiter]), ".")
+        return join(lead, ", but ", strong("the grid"), f" is only {size} of a wave.")
+    return join(lead, ": no resource holds it back." if full else ".")
 
 
 def _changes(trial: Trial) -> list[str]:
@@ -166,14 +166,14 @@ def _limits_figure(one: xr.Dataset, trial: Trial | None, whose: str) -> figure |
         "detail": [f"Room for {text} on each SM." for text in texts],
         "metric": [LIMITS.get(str(resource), "launch__cluster_max_active") for resource in limits],
     }
-    binding = [resource == limiter and theoretical < 99.99 for resource in limits]
+    binding = [resource == limiter and theoretical < _FULL for resource in limits]
     colours = [theme.AMBER if binds else theme.GREY for binds in binding]
     return slot_bars(
         "limits",
         labels,
         [(np.zeros(len(labels)), allowed, colours)],
         details,
-        title=f"What each resource alone would allow{whose}",
+        title=f"What each resource alone would allow{' with these settings' if changed else whose}",
     )
 
 
@@ -189,7 +189,7 @@ def _curve(name: str, trial: Trial) -> figure:
         190, x_range=(-0.04 * end, 1.05 * end), y_range=(-4, 106), min_width=150, min_border_top=14
     )
     plot.xaxis.axis_label, plot.yaxis.ticker = axis, [0, 25, 50, 75, 100]
-    plot.xaxis.ticker.desired_num_ticks = 4
+    plot.xaxis.ticker = BasicTicker(desired_num_ticks=3)
     plot.yaxis.axis_label = "Theoretical occupancy (%)" if name == "block_size" else None
     plot.xgrid.visible = False
     points = {"x": values / unit, "y": sweep["theoretical"].values}
@@ -199,7 +199,7 @@ def _curve(name: str, trial: Trial) -> figure:
         (trial.launched, "launched", {"size": 12, "fill_color": None, "line_color": theme.INK}),
         (trial.changed, "chosen", {"size": 7, "color": theme.AMBER}),
     ):
-        point = {"x": [case[name].item() / unit], "y": [case["theoretical"].item()]}
+        point: dict[str, Any] = {"x": [case[name].item() / unit], "y": [case["theoretical"].item()]}
         plot.scatter("x", "y", source=ColumnDataSource(point, name=f"{kind}_{name}"), **style)
     return plot
 

@@ -32,7 +32,7 @@ _COLOURS = {
     "idle": theme.SLATE,
 }
 _QUEUE_LABELS = {"compute": "Compute", "3d": "3D"}
-_REACH = 126
+_REACH = 134
 _LABEL_WIDTH = 190
 
 
@@ -59,8 +59,8 @@ def slot_bars(
     for i, (left, right, colours) in enumerate(layers):
         data |= {f"left{i}": left, f"right{i}": np.minimum(right, 100), f"colour{i}": colours}
     source = ColumnDataSource(data, name=name)
-    cell = {"y": "y", "height": 0.68, "source": source, "line_color": None}
-    drawn = [
+    cell: dict[str, Any] = {"y": "y", "height": 0.68, "source": source, "line_color": None}
+    drawn: list[Any] = [
         plot.hbar(left=0, right=100, fill_color=theme.TRACK, **cell),
         *(
             plot.hbar(left=f"left{i}", right=f"right{i}", fill_color=f"colour{i}", **cell)
@@ -81,7 +81,7 @@ def slot_bars(
 
 
 def _uses(found: xr.Dataset) -> list[str]:
-    return [use for use in SLOT_LABELS if (found["slots"].sel(use=use).values > 0).any()]
+    return [use for use in SLOT_LABELS if (found["slots"].sel(use=use).values >= 0.1).any()]
 
 
 def slot_legend(found: xr.Dataset) -> Html:
@@ -119,7 +119,7 @@ def launch_reasons(one: xr.Dataset) -> Html:
     rows = []
     for resource, label in RESOURCE_LABELS.items():
         waits = [stalls[resource][queue] if resource in stalls else math.nan for queue in QUEUES]
-        cells = [use.get(resource, math.nan), *waits]
+        cells: list[Any] = [use.get(resource, math.nan), *waits]
         if np.isfinite(cells).any():
             rows.append([label[0].upper() + label[1:], *map(percent, cells)])
     header = ["Resource", "In use on active SMs"]

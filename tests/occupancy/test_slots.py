@@ -44,6 +44,8 @@ def test_slots_add_up_and_achieved_counts_active_sms_only():
         ({"compute": 50, "registers": 30, "sm__ctas_active": 20}, "shared_memory"),
         ({"compute": 50, "registers": 30, "shared": 60000}, "shared_memory"),
         ({"compute": 50, "registers": 30, "shared": 0, "sm__ctas_active": 20}, "unknown"),
+        ({"compute": 30, "pixel": 9, "registers": 9, "shared": 28000}, "shared_memory"),
+        ({"compute": 30, "registers": 9, "shared": 28000}, "blocks"),
         ({"compute": 40}, "unknown"),  # registers were not counted, so nothing is ruled out
         ({"registers": 0}, "unknown"),
     ],

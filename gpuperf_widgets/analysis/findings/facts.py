@@ -136,7 +136,7 @@ class Facts:
 
     def while_running(self, busy: Figure) -> Floats:
         """A memory percentage, restated without the fixed cost that dilutes a short launch's."""
-        return busy.value / (1 - np.minimum(np.nan_to_num(self.fixed_share), 0.5))
+        return ratio(busy.value, 1 - np.minimum(np.nan_to_num(self.fixed_share), 0.5))
 
     @cached_property
     def working(self) -> Floats:
@@ -226,8 +226,8 @@ class Facts:
             return label
         data = self.sol.variables
         same = data["limiter_throughput"].values >= self.top.value - ROUNDING
-        unit = data["limiter_unit"].values
-        return np.where(same, np.where(unit == "SM", data["limiter_label"].values, unit), label)
+        owner = data["limiter_unit"].values
+        return np.where(same, np.where(owner == "SM", data["limiter_label"].values, owner), label)
 
     @cached_property
     def nothing_busy(self) -> Mask:
