@@ -197,6 +197,7 @@ def _with_limiters(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
         limiter=_by_side(sides, lambda run: run.limiter("limiter", "")),
         limiter_label=_by_side(sides, lambda run: run.limiter("limiter_label", "")),
         limiter_unit=_by_side(sides, lambda run: run.limiter("limiter_unit", "")),
+        limiter_quality=_by_side(sides, lambda run: run.limiter("limiter_quality", "exact")),
         limiter_complete=_by_side(sides, lambda run: run.limiter("complete", False)),
         limiter_throughput=_by_side(
             sides, lambda run: run.limiter("limiter_throughput", np.nan), units="%"

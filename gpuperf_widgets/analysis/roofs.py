@@ -1,5 +1,6 @@
 """`roofline`: each kernel's arithmetic against what the GPU's pipes and memories allow."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,15 +23,11 @@ COUNTED, NO_FLOPS, UNRECORDED, FAILED = "counted", "no_flops", "not_recorded", "
 TENSOR_UNCOUNTED = "tensor_not_counted"
 # Hopper's tensor pipe shows a trace of activity in kernels that do no matrix work.
 _TENSOR_IN_USE = 1.0
+_OPERATIONS = re.compile(r"thread_inst_executed_op_[dfh](add|mul|fma)|ops_path_tensor")
 
 
 def roofline(ds: xr.Dataset) -> xr.Dataset:
     """Place each kernel or operator under the roofs of its GPU, at the launch's own clocks.
-
-    Parameters
-    ----------
-    ds
-        A profile or a rollup.
 
     Returns
     -------
@@ -57,7 +54,17 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
     >>> roofs["intensity"].dims
     ('kernel', 'precision', 'level')
     """
-    table = Table(ds)
+    result = roofs_of(Table(ds))
+    return result if "kernel" in ds.dims else result.isel(kernel=0)
+
+
+def counts_operations(table: Table) -> bool:
+    """Whether a profile has any counter of floating-point or tensor operations."""
+    return any(map(_OPERATIONS.search, table.families))
+
+
+def roofs_of(table: Table) -> xr.Dataset:
+    """Do `roofline`'s work on a Table."""
     tensor, tensor_type = tensor_work(table)
     works = [*(scalar_work(table, precision) for precision in SCALAR), tensor]
     if all(work.rate.empty and work.amount.empty for work in works):
@@ -88,7 +95,7 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
         result = _with_figure(result, name, ("kernel", *dims), columns, units)
     attainable = np.minimum(result["peak"], result["intensity"] * result["bandwidth"])
     amounts = _stack([work.rate.or_else(work.amount) for work in works])
-    result = result.assign(
+    return result.assign(
         attainable=(result["intensity"].dims, np.asarray(attainable), {"units": "FLOP/s"}),
         duration=("kernel", table.cycles.duration.value, {"units": "ns"}),
         dominant=(
@@ -98,7 +105,6 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
         tensor_type=("kernel", tensor_type),
         status=("kernel", _status(table, amounts)),
     )
-    return result if "kernel" in ds.dims else result.isel(kernel=0)
 
 
 def _stack(columns: Sequence[Column]) -> Floats:
@@ -141,5 +147,7 @@ def _status(table: Table, amounts: Floats) -> NDArray[np.object_]:
         UNRECORDED: np.isnan(amounts).all(axis=1),
         TENSOR_UNCOUNTED: uncounted,
         COUNTED: (amounts > 0).any(axis=1),
+        # No tensor work, say, tells nothing about a kernel whose FP32 work was not counted.
+        NO_FLOPS: amounts[:, PRECISIONS.index("FP32")] == 0,
     }
-    return np.select(list(cases.values()), list(cases), NO_FLOPS).astype(object)
+    return np.select(list(cases.values()), list(cases), UNRECORDED).astype(object)

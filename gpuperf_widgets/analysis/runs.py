@@ -77,7 +77,9 @@ class Run:
     def limiter(self, variable: str, otherwise: object) -> NDArray[np.generic]:
         """One of speed of light's variables about the limiter."""
         if self._speeds is None:
-            return np.full(self.table.size, otherwise, object if otherwise == "" else None)
+            return np.full(
+                self.table.size, otherwise, object if isinstance(otherwise, str) else None
+            )
         return self._speeds[variable].values
 
     @cached_property

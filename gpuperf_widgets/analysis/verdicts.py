@@ -34,10 +34,21 @@ def by_impact(result: xr.Dataset) -> Ints:
     return np.lexsort((-np.nan_to_num(old), -np.nan_to_num(np.abs(new - old), nan=-1)))
 
 
+def pair_name(label: str, width: int) -> str:
+    """Shorten a pair's label, keeping something of both sides of a renaming."""
+    sides = label.split(" → ", 1) if len(label) > width else [label]
+    return " → ".join(shorten(side, width // len(sides) - len(sides) + 1) for side in sides)
+
+
 def headline(result: xr.Dataset) -> str:
     """Say what became of the time, and of the limiter where it changed most."""
     if not result.sizes["kernel"]:
         return "Nothing could be paired."
+    alone = unpaired_summary(result)
+    return _paired_headline(result) + f" Unpaired: {alone}." * bool(alone)
+
+
+def _paired_headline(result: xr.Dataset) -> str:
     (old, new), scope = result["total"].values, "In all"
     top = int(by_impact(result)[0])
     if not np.isfinite(old + new):
@@ -45,7 +56,7 @@ def headline(result: xr.Dataset) -> str:
     elif result["frames"].values.all():
         scope = "Per frame"
     elif result.sizes["kernel"] == 1 and not result.sizes["unpaired"]:
-        scope = shorten(result["kernel"].values[0], 80)
+        scope = pair_name(result["kernel"].values[0], 80)
     if not (old > 0 and new > 0):
         return f"No pair has a duration on both sides. {limiter_change(result, top)}".strip()
     text = f"{scope}: {times(old / new)}, {duration(old)} → {duration(new)}"
@@ -55,33 +66,27 @@ def headline(result: xr.Dataset) -> str:
             text += ", but the clock did that"
         text += f" ({times(cycles)} in cycles)" if np.isfinite(cycles) else ""
     if result.sizes["kernel"] > 1 and times(result["speedup"].values[top]) != times(1):
-        name = shorten(result["kernel"].values[top], 60)
+        name = pair_name(result["kernel"].values[top], 60)
         text += f". Largest change: {name}, {times(result['speedup'].values[top])}"
     elif result.sizes["kernel"] > 1:
         return f"{text}."
     return f"{text}. {limiter_change(result, top)}".strip()
 
 
-def limiters(result: xr.Dataset, pair: int) -> list[str]:
-    """Name each side's busiest part, with its load. Empty where none was recorded."""
-    labels, loads = (result[name].values[pair] for name in ("limiter_label", "limiter_throughput"))
-    return [label and f"{label} at {percent(x)}" for label, x in zip(labels, loads, strict=True)]
-
-
 def limiter_change(result: xr.Dataset, pair: int) -> str:
     """Say how a pair's limiter changed. A part that is not busy enough limits nothing."""
-    old, new = limiters(result, pair)
-    if not (old and new):
+    parts = ("label", "throughput", "quality", "complete")
+    labels, loads, qualities, complete = (result[f"limiter_{x}"].values[pair] for x in parts)
+    if not all(labels):
         return ""
-    labels, loads = (result[name].values[pair] for name in ("limiter_label", "limiter_throughput"))
-    busiest = (
-        "busiest part" if result["limiter_complete"].values[pair].all() else "busiest recorded part"
-    )
+    figures = list(map(percent, loads, qualities))
+    old, new = (f"{label} at {figure}" for label, figure in zip(labels, figures, strict=True))
+    busiest = "busiest part" if complete.all() else "busiest recorded part"
     noun, later = ("limiter" if load >= LIMIT else busiest for load in loads)
     if noun != later:
         return f"The {noun} was {old}; now the {later} is {new}."
     if labels[0] == labels[1]:
-        return f"The {noun} is still {labels[0]}: {percent(loads[0])} → {percent(loads[1])}."
+        return f"The {noun} is still {labels[0]}: {' → '.join(figures)}."
     return f"The {noun} moved from {old} to {new}."
 
 
@@ -111,9 +116,27 @@ def _difference(old: float, new: float, unit: str) -> str:
 
 def unpaired_summary(result: xr.Dataset) -> str:
     """Count what only one side ran."""
-    sides = result["unpaired_side"].values
-    counts = [(int((sides == side).sum()), side) for side in result["side"].values]
-    return ", ".join(f"{count:,} only {side}" for count, side in counts if count)
+    found = []
+    for side in result["side"].values:
+        if len(spent := result["unpaired_duration"].values[result["unpaired_side"].values == side]):
+            # Markers may lie inside each other, and a missing time makes no sum.
+            adds_up = np.isfinite(spent.sum()) and not result["frames"].values.any()
+            found.append(
+                f"{len(spent):,} only {side}" + f" ({duration(spent.sum())})" * bool(adds_up)
+            )
+    return ", ".join(found)
+
+
+def unpaired_rows(result: xr.Dataset, most: int) -> list[list[str]]:
+    """List the costliest of what only one side ran: its name, side, launches and time."""
+    parts = ("unpaired", "unpaired_side", "unpaired_launches", "unpaired_duration")
+    names, sides, launches, spent = (result[part].values for part in parts)
+    order = np.argsort(-spent, kind="stable")
+    rows = [
+        [shorten(names[at], 100), sides[at], f"{launches[at]:,.0f}", duration(spent[at])]
+        for at in order[:most]
+    ]
+    return rows + [[f"and {len(order) - most:,} more", "", "", ""]] * (len(order) > most)
 
 
 class Gate(NamedTuple):

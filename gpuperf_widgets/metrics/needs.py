@@ -36,6 +36,11 @@ WEIGHTS = Need(
 )
 _L1_HITS = (*KEYS["l1_hit_rate"], "l1tex__t_sectors.sum")
 _L2_HITS = (*KEYS["l2_hit_rate"], "lts__t_sectors.sum")
+_ACCESSES = (
+    *(f"pipe_lsu_mem_{space}_op_{op}" for space in ("global", "local") for op in ("ld", "st")),
+    "pipe_tex_mem_texture_op_tex",
+)
+_SECTORS = tuple(f"l1tex__t_sectors_{access}.sum" for access in _ACCESSES)
 _DRAM_BYTES = (*KEYS["dram_read_bytes"], *KEYS["dram_write_bytes"])
 
 _SPEED = Need((_SOL,), details=(pct("l1tex__throughput"), pct("sm__pipe_tensor_cycles_active_v2")))
@@ -43,7 +48,11 @@ _STALLS = Need((_SOL, "WarpStateStats"), ("smsp__inst_issued.sum",), ("smsp__war
 _L1TEX = Need(
     (_SOL,),
     (*_L1_HITS, pct("l1tex__t_sectors")),
-    tuple(pct(f"l1tex__data_pipe_lsu_wavefronts_mem_{x}") for x in ("lg", "shared", "surface")),
+    (
+        *(pct(f"l1tex__data_pipe_lsu_wavefronts_mem_{x}") for x in ("lg", "shared", "surface")),
+        *(f"l1tex__t_sector_{access}_hit_rate.pct" for access in _ACCESSES),
+        *_SECTORS,
+    ),
 )
 _OCCUPANCY = Need((_SOL, "LaunchStats", "Occupancy"))
 _INSTANCES = Need(
@@ -87,7 +96,13 @@ NEEDS = {
         _TOTALS,
         Need(
             ("SchedulerStats", "ComputeWorkloadAnalysis", "SourceCounters"),
-            details=_INSTANCES.metrics,
+            details=(
+                *_INSTANCES.metrics,
+                *_SECTORS,
+                "lts__t_sectors_srcunit_tex.sum",
+                "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum",
+                pct("l1tex__data_pipe_lsu_wavefronts_mem_shared"),
+            ),
         ),
     ),
 }

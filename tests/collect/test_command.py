@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpuperf_widgets as gw
+from gpuperf_widgets.cli import main
 from gpuperf_widgets.metrics.collect import command_for, lacking
 from gpuperf_widgets.metrics.families import family_of
 from gpuperf_widgets.metrics.names import is_sampled
@@ -144,3 +145,14 @@ def test_traces_get_advice_for_their_own_tool():
     assert command_for(table(source="run.sqlite"), "timeline").startswith("nsys profile")
     assert command_for(table(source="run.sqlite"), "warp_stalls").startswith("ncu ")
     assert "Shader Profiler" in command_for(table(kind="frame"), "warp_stalls")
+
+
+@pytest.mark.parametrize("separator", [[], ["--"]])
+def test_the_plan_command_leaves_the_programs_options_alone(capsys, separator):
+    program = ["python", "my run.py", "--gpu", "0", "-o", "x"]
+    assert (
+        main(["plan", "--panels", "roofline", "--gpu", "T4", "-o", "r", *separator, *program]) == 0
+    )
+    expected = gw.ncu_command("roofline", gpu="T4", program=program, output="r")
+    assert capsys.readouterr().out == expected + "\n"
+    assert main(["plan", "--gpu", "Voodoo"]) == 2

@@ -170,6 +170,11 @@ def test_kernels_with_no_flops_are_kept_and_say_why():
     ]
 
 
+def test_no_tensor_work_does_not_mean_no_flops():
+    ds = profile({TIME: 1, f"{TENSOR}src_bf16_dst_fp32.sum": 0})
+    assert gw.roofline(ds).status.item() == "not_recorded"
+
+
 def test_no_counts_is_an_error_that_says_what_to_collect():
     with pytest.raises(gw.MissingMetric, match="--section SpeedOfLight_RooflineChart"):
         gw.roofline(profile({TIME: 1}))

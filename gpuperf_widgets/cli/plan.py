@@ -1,0 +1,27 @@
+"""`gpuperf plan`: the ncu command that records what some panels need."""
+
+from __future__ import annotations
+
+import argparse
+
+from gpuperf_widgets.metrics.collect import OUTPUT, PROGRAM, ncu_command
+from gpuperf_widgets.metrics.needs import NEEDS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--panels", metavar="A,B", help=f"{', '.join(NEEDS)} (default: all)")
+    parser.add_argument(
+        "--gpu", help="a product, chip or compute capability: 'RTX 4090', ad102, 8.9 (default: any)"
+    )
+    parser.add_argument("-o", "--output", default=OUTPUT, metavar="NAME", help="the report's name")
+    parser.add_argument(
+        "program",
+        nargs=argparse.REMAINDER,
+        help="what to profile, with its arguments; it goes last",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    words = args.program[1:] if args.program[:1] == ["--"] else args.program
+    print(ncu_command(args.panels, gpu=args.gpu, program=words or PROGRAM, output=args.output))
+    return 0

@@ -1,0 +1,77 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gpuperf_widgets.cli import main
+
+HEADER = '"ID","Kernel Name","gpu__time_duration.sum","dram__bytes_read.sum"\n"","","ns","byte"\n'
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(*runs):
+        paths = [tmp_path / f"run{i}.csv" for i in range(len(runs))]
+        for path, times in zip(paths, runs, strict=True):
+            rows = (f'"{i}","{k}","{t}","{t}"\n' for i, (k, t) in enumerate(times.items()))
+            path.write_text(HEADER + "".join(rows))
+        return list(map(str, paths))
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("after", "options", "status", "last"),
+    [
+        ({"a": 104, "b": 104}, [], 0, "PASS: the total is 4.0 % slower"),
+        ({"a": 112, "b": 100}, [], 1, "FAIL: the total is 6.00 % slower; the limit is 5 %."),
+        ({"a": 108, "b": 100}, ["--each"], 1, "FAIL: a is 8.00 % slower"),
+        ({"a": 150}, [], 1, "FAIL: the paired work, launch for launch, is 50.00 % slower"),
+        ({"a": 150}, ["--by", "all"], 0, "PASS"),
+        ({"a": 1, "b": "n/a"}, [], 2, "CANNOT TELL: some launches have no duration"),
+        ({"a": 1, "b": "n/a"}, ["--depth", "1"], 2, "CANNOT TELL"),
+        ({"x": 1, "y": 1, "z": 1}, [], 2, "CANNOT TELL: nothing could be paired"),
+    ],
+)
+def test_the_exit_status(files, capsys, after, options, status, last):
+    paths = files({"a": 100, "b": 100}, after)
+    assert main(["compare", *paths, "--fail-slower-than", "5%", *options]) == status
+    assert capsys.readouterr().out.splitlines()[-1].startswith(last)
+
+
+def test_without_a_limit_it_only_reports(files, capsys):
+    assert main(["compare", *files({"a": 100, "gone\x1b": 7, "b": 9}, {"a": 300, "b": 9})]) == 0
+    out = capsys.readouterr().out
+    assert "Largest change: a, 3.0× slower" in out
+    assert "DRAM bytes read" in out
+    assert "gone\\x1b" in out
+
+
+def test_json(files, capsys):
+    paths = files({"a": 100, "gone": 7, "b": "n/a"}, {"a": 50, "b": 9})
+    assert main(["compare", *paths, "--format", "json", "--fail-slower-than", "0%"]) == 2
+    found = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+    assert [pair["speedup"] for pair in found["pairs"]] == [2, None]
+    assert found["unpaired"] == [
+        {"name": "gone", "side": "before", "launches": 1, "duration_ns": 7}
+    ]
+    assert found["gate"]["passed"] is None
+
+
+@pytest.mark.parametrize("limit", ["0.05", "nan%", "inf%", "five%"])
+def test_a_limit_must_be_a_percentage(capsys, limit):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "a", "b", "--fail-slower-than", limit])
+    assert "such as 5%" in capsys.readouterr().err
+
+
+def test_a_closed_pipe_does_not_turn_a_failure_into_a_pass(files):
+    reader, writer = os.pipe()
+    os.close(reader)
+    script = "import sys; from gpuperf_widgets.cli import main; sys.exit(main())"
+    words = ["compare", *files({"a": 1}, {"a": 2}), "--fail-slower-than", "5%"]
+    done = subprocess.run([sys.executable, "-c", script, *words], stdout=writer, check=False)
+    os.close(writer)
+    assert done.returncode == 1
