@@ -273,21 +273,26 @@ def source_name(ds: xr.Dataset) -> str:
 def join_path(names: Iterable[str]) -> str:
     """Join NVTX range names, outermost first, into a path."""
     # Backslashes are doubled only where they would otherwise escape a separator.
-    return "/".join(re.sub(r"(\\+)(?=/|\Z)", r"\1\1", name).replace("/", r"\/") for name in names)
+    return "/".join(
+        re.sub(r"(?<!\\)(\\++)(?=/|\Z)", r"\1\1", name).replace("/", r"\/") for name in names
+    )
 
 
 def split_path(path: str) -> list[str]:
     """Undo `join_path`."""
     if "\\" not in path:
         return path.split("/") if path else []
-    names = [""]
-    for text, slashes, end in re.findall(r"([^/]*?)(\\*)(/|\Z)", path, re.DOTALL):
-        names[-1] += text + "\\" * (len(slashes) // 2)
-        if end and len(slashes) % 2:
-            names[-1] += "/"
-        elif end:
-            names.append("")
-    return names
+    *closed, last = path.split("/")
+    names: list[list[str]] = [[]]
+    for piece in closed:
+        text = piece.rstrip("\\")
+        doubled, escapes = divmod(len(piece) - len(text), 2)
+        names[-1].append(text + "\\" * doubled + "/" * escapes)
+        if not escapes:
+            names.append([])
+    text = last.rstrip("\\")
+    names[-1].append(text + "\\" * ((len(last) - len(text) + 1) // 2))
+    return ["".join(pieces) for pieces in names]
 
 
 def format_dims(x: int, y: int, z: int) -> str:

@@ -73,8 +73,13 @@ def ncu():
     return shutil.which("ncu") or pytest.skip(NO_NCU)
 
 
-def ncu_sample(name):
+def ncu_sample_path(name):
     """One of the sample reports that ship with Nsight Compute, such as `sobelDouble`."""
     folder = Path(ncu()).resolve().parent
     patterns = ("extras/samples/*/", "../nsight-compute*/extras/samples/*/")
-    return opened(next(path for p in patterns for path in folder.glob(f"{p}{name}.ncu-rep")))
+    return next(path for p in patterns for path in folder.glob(f"{p}{name}.ncu-rep"))
+
+
+def ncu_sample(name):
+    """That sample, as a profile."""
+    return opened(ncu_sample_path(name))

@@ -60,10 +60,10 @@ def work_out(table: Table, name: str) -> Worked:
     stem, basis = parsed.prefix + parsed.counter, parsed.basis
     counts = {r: table.resolve(f"{stem}.{r}") for r in ("avg", "sum")}
     peaks = {r: table.resolve(f"{stem}.{r}.peak_sustained") for r in counts}
-    for rollup, peak in peaks.items():
+    for level, own in peaks.items():
         # A kernel that counted nothing implies no peak, but it has the same one as the others.
-        if not peak.empty and np.allclose(known := peak.value[peak.known], known[0], rtol=0.02):
-            peaks[rollup] = peak.or_else(Column.of(np.full(table.size, np.median(known)), peak.how))
+        if not own.empty and np.allclose(known := own.value[own.known], known[0], rtol=0.02):
+            peaks[level] = own.or_else(Column.of(np.full(table.size, np.median(known)), own.how))
     rollup = "sum" if counts["avg"].empty and not counts["sum"].empty else "avg"
     cycles = (
         table.cycles.estimated_elapsed(unit) if basis == "elapsed" else table.cycles.of(unit, basis)

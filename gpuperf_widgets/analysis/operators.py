@@ -52,9 +52,8 @@ def working(table: Table, rolled: Rolled, group: int, name: str, throughput: str
     explanation = explanation_of(rolled, name, throughput)
     rows = (members.groups.codes == group) & members.live
     own = Table(table.ds.isel(kernel=np.flatnonzero(rows)), members.table.peaks)
-    part = explanation.groups.get("busiest_part", pd.Series(dtype=object)).get(
-        members.groups.labels[group]
-    )
+    parts = rolled.busiest_part.get(explanation.metric)
+    part = parts[group] if parts else ""
     target = part or _percentage_for(explanation.metric)
     worked = work_out(own, target) if target and rows.any() else None
     names = short_names(own.ds, 36)

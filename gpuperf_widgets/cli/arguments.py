@@ -32,7 +32,8 @@ def add_grouping(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--by",
         metavar="KEY",
-        help=f"nvtx, kernel_name, kernel (each launch), all, or other coordinates joined by commas (default: {default})",
+        help="nvtx, kernel_name, kernel (each launch), all, or several coordinates such as "
+        f"device,nvtx (default: {default})",
     )
     parser.add_argument("--depth", type=int, metavar="N", help="NVTX levels to keep")
 

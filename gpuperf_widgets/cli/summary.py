@@ -84,10 +84,16 @@ def _json(table: Table, frame: pd.DataFrame, findings: pd.DataFrame) -> str:
 
 def _text(table: Table, frame: pd.DataFrame, findings: pd.DataFrame) -> str:
     simulated = ["SIMULATED"] if table.ds["simulated"].values.any() else []
-    lines = [" · ".join([source_name(table.ds), *simulated, *profile_facts(table)]), ""]
+    lines = [
+        " · ".join(
+            [source_name(table.ds).removesuffix(" (simulated)"), *simulated, *profile_facts(table)]
+        ),
+        "",
+    ]
     width = min(shutil.get_terminal_size((100, 24)).columns, 120)
     for finding in findings.head(_FINDINGS_SHOWN).to_dict("records"):
-        text = f"{labels.shorten(str(finding['kernel']), 50)} [{finding['code']}]: {finding['summary']}"
+        name = labels.shorten(str(finding["kernel"]), 50)
+        text = f"{name} [{finding['code']}]: {finding['summary']}"
         lines += textwrap.wrap(text, width, initial_indent="* ", subsequent_indent="  ")
     if len(findings) > _FINDINGS_SHOWN:
         lines.append(

@@ -190,8 +190,6 @@ class Table(Recorded):
                 return Column.of(np.full(self.size, float(peak)), f"{peak:g}")
         return self.literal(totals.ATTRIBUTE_PEAKS.get(counter, ""))
 
-    _peak = peak
-
     def _from_other_counters(self, counter: str, unit: str) -> Iterator[tuple[Term, Column]]:
         for basis in BASES:
             if counter == f"{unit}__cycles_{basis}":

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import ipywidgets as w
 import numpy as np
+import pandas as pd
 import traitlets
 import xarray as xr
 
@@ -51,7 +52,7 @@ def label_list(table: Table, given: Any) -> list[Hashable]:
 
 
 def positions(table: Table, labels: Sequence[Hashable]) -> list[int]:
-    found: list[int] = table.ds.indexes["kernel"].get_indexer(labels).tolist()
+    found: list[int] = table.ds.indexes["kernel"].get_indexer(pd.Index(labels)).tolist()
     return found
 
 
@@ -202,6 +203,12 @@ class Panel(w.VBox):  # type: ignore[misc]
         view.above = join(*map(note, dict.fromkeys(cautions)), view.above)
         return view
 
+    def _focused(self) -> Table:
+        """The row that the headline is about."""
+        focus = getattr(self, "focus", None)
+        row = positions(self._shown, [focus])[0] if focus in self.kernels[: self._max_rows] else 0
+        return Table(self._shown.ds.isel(kernel=[row])) if self._shown.size > 1 else self._shown
+
     def _redraw(self, change: Any = None) -> None:
         if self._holding or not self.kernels:
             return
@@ -211,7 +218,7 @@ class Panel(w.VBox):  # type: ignore[misc]
             if self._list is not None:
                 self._list.selected = positions(self._table, self.kernels)
             diagnosed = self._topic and not self._is_embedded
-            findings = findings_html(self._shown, 1, self._topic) if diagnosed else ""
+            findings = findings_html(self._focused(), 1, self._topic) if diagnosed else ""
             self._head.value = join(findings, tag("div", view.headline, cls="gw-headline"))
             self._above.value, self._below.value = view.above, view.below
             self._plot.show(view.figure)

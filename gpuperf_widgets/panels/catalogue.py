@@ -1,9 +1,35 @@
-"""The panels that `explore` and `report` offer, in order."""
+"""The panels that `explore` and `report` offer, in order, and what each gets of a selection."""
 
-from gpuperf_widgets.panels.base import Panel
+from collections.abc import Hashable
+
+from gpuperf_widgets.analysis.levels import Level
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.panels.base import Panel, labels_at
+from gpuperf_widgets.panels.comparison import Compare
 from gpuperf_widgets.panels.l1tex import L1texPaths
 from gpuperf_widgets.panels.operators import Rollup
+from gpuperf_widgets.panels.residency import Occupancy
+from gpuperf_widgets.panels.roofs import Roofline
 from gpuperf_widgets.panels.sol import SpeedOfLight
+from gpuperf_widgets.panels.spread import Instances
 from gpuperf_widgets.panels.stalls import WarpStalls
+from gpuperf_widgets.panels.tracks import Timeline
 
-PANELS: tuple[type[Panel], ...] = (SpeedOfLight, WarpStalls, L1texPaths, Rollup)
+PANELS: tuple[type[Panel], ...] = (
+    SpeedOfLight,
+    WarpStalls,
+    L1texPaths,
+    Occupancy,
+    Roofline,
+    Timeline,
+    Instances,
+    Rollup,
+    Compare,
+)
+
+
+def selection_for(kind: type[Panel], level: Level, rows: list[int]) -> tuple[Table, list[Hashable]]:
+    """Return the profile and the labels that a panel should get for these rows."""
+    if kind._wants_launches:
+        return level.launches, labels_at(level.launches, level.launches_in(rows))
+    return level.rows, labels_at(level.rows, rows)

@@ -8,6 +8,8 @@ from typing import Any
 import ipywidgets as w
 import traitlets
 
+from gpuperf_widgets.plots.markup import note
+
 
 def toggle(owner: w.Widget, trait: str, options: Mapping[str, Any], label: str = "") -> w.Widget:
     """A row of buttons, for a few short options given as label to value."""
@@ -21,6 +23,11 @@ def dropdown(owner: w.Widget, trait: str, options: Mapping[str, Any], label: str
     """A menu of options given as label to value."""
     made = w.Dropdown(options=list(options.items()), value=getattr(owner, trait), description=label)
     return linked(owner, trait, made)
+
+
+def hint(text: str) -> w.Widget:
+    """A quiet line that says what a click does."""
+    return w.HTML(note(text))
 
 
 def linked(owner: w.Widget, trait: str, control: w.Widget) -> w.Widget:

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as w
-import numpy as np
 import traitlets
 import xarray as xr
 
@@ -23,7 +22,7 @@ from gpuperf_widgets.panels.base import (
     static_bundle,
 )
 from gpuperf_widgets.panels.bridge import Plot
-from gpuperf_widgets.panels.catalogue import PANELS
+from gpuperf_widgets.panels.catalogue import PANELS, selection_for
 from gpuperf_widgets.panels.controls import set_visible, styled
 from gpuperf_widgets.panels.row_list import RowList
 from gpuperf_widgets.panels.upload import Upload
@@ -244,10 +243,3 @@ class Explorer(w.VBox):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return f"Explorer(kernels={self.kernels!r}, tab={self.tab!r})"
-
-
-def selection_for(kind: type[Panel], level: Level, rows: list[int]) -> tuple[Table, list[Hashable]]:
-    """Return the profile and the labels that a panel should get for these rows."""
-    if kind._wants_launches:
-        return level.launches, labels_at(level.launches, level.launches_in(rows))
-    return level.rows, labels_at(level.rows, np.array(rows))

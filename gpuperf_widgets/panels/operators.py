@@ -154,7 +154,9 @@ class Rollup(Panel):
         elif self._is_embedded or data["duration_ns"].isna().all():
             group = int(groups.codes[positions(self._table, self.kernels[:1])[0]])
         else:
-            group = int(np.nanargmax(data["duration_ns"].to_numpy()))
+            # The costliest operator that has something to add up.
+            order = data.reset_index(drop=True).sort_values("duration_ns", ascending=False)
+            group = order.index[np.argmax(order["launches"] > 1)]
         written = Html()
         if self.metric is not None:
             found = working(self._table, self._rolled, group, self.metric, str(self.throughput))

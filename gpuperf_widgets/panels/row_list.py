@@ -25,7 +25,7 @@ class RowList(AnyWidget):
 
     _esm = widget_text("rows.js")
 
-    page = traitlets.Dict({"columns": [], "rows": [], "summary": ""}).tag(sync=True)
+    page: traitlets.Dict[str, Any] = traitlets.Dict().tag(sync=True)
     selected: traitlets.List[int] = traitlets.List().tag(sync=True)
     query = traitlets.Unicode().tag(sync=True)
     sort: traitlets.List[Any] = traitlets.List(["duration", True]).tag(sync=True)
@@ -33,7 +33,7 @@ class RowList(AnyWidget):
     visible_rows = traitlets.Int(5).tag(sync=True)
 
     def __init__(self, on_open: Callable[[int], None] | None = None, **traits: Any) -> None:
-        super().__init__(**traits)
+        super().__init__(page={"columns": [], "rows": [], "summary": ""}, **traits)
         self._lines, self._grouped, self._opens = pd.DataFrame(), False, on_open is not None
         if on_open is not None:
             self.on_msg(lambda _, message, __: on_open(int(message["open"])))

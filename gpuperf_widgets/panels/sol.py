@@ -11,7 +11,7 @@ from gpuperf_widgets.analysis.units_table import UNITS
 from gpuperf_widgets.metrics.names import BASES
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.base import Panel
-from gpuperf_widgets.panels.controls import toggle
+from gpuperf_widgets.panels.controls import hint, toggle
 from gpuperf_widgets.plots.sol import UNIT_SOURCE, cell_of, sol_view
 from gpuperf_widgets.plots.view import View
 
@@ -46,7 +46,8 @@ class SpeedOfLight(Panel):
     focus = traitlets.Any(None).tag(redraw=True)
 
     def _controls(self) -> list[w.Widget]:
-        return [toggle(self, "basis", {"Elapsed": "elapsed", "Active": "active"}, "Cycles")]
+        bases = {"Elapsed": "elapsed", "Active": "active"}
+        return [toggle(self, "basis", bases, "Cycles"), hint("Click a unit for its parts.")]
 
     def _analyse(self, shown: Table) -> xr.Dataset:
         return unit_throughputs(shown, str(self.basis))

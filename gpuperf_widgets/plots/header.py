@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpuperf_widgets.analysis.labels import shorten
 from gpuperf_widgets.analysis.overview import profile_facts
 from gpuperf_widgets.metrics.table import Table
-from gpuperf_widgets.plots.markup import Html, join, muted, note, tag
+from gpuperf_widgets.plots.markup import Html, join, note, tag
 from gpuperf_widgets.plots.view import simulated_badge
 from gpuperf_widgets.schema import source_name
 
@@ -13,7 +13,7 @@ from gpuperf_widgets.schema import source_name
 def header_html(table: Table) -> Html:
     """Return the title line, with an example's credit."""
     ds = table.ds
-    title = tag("span", shorten(source_name(ds), 70), cls="gw-title")
+    title = tag("span", shorten(source_name(ds).removesuffix(" (simulated)"), 70), cls="gw-title")
     credited = "origin" in ds.attrs and not ds["simulated"].values.any()
-    credit = note(f"Data: {ds.attrs['origin']}.") if credited else ""
-    return join(title, simulated_badge(ds), " ", muted(" · ".join(profile_facts(table))), credit)
+    facts = [*profile_facts(table), *([f"Data: {ds.attrs['origin']}"] if credited else [])]
+    return join(title, simulated_badge(ds), note(" · ".join(facts)))

@@ -75,7 +75,7 @@ def level_colour(value: float) -> str:
 
 def diagram(one: xr.Dataset, chosen: str) -> figure:
     """Draw one row of `l1tex_paths`. The stage `chosen` is outlined."""
-    plot = theme.make_figure(250, x_range=(-0.9, 4.9), y_range=(2.42, -0.42))
+    plot = theme.make_figure(250, x_range=(-0.9, 4.9), y_range=(2.42, -0.42), frame_align=False)
     plot.grid.visible = plot.axis.visible = False
     _draw_arrows(plot)
     x, y, captions = zip(*_CAPTIONS, strict=True)

@@ -24,6 +24,7 @@ from gpuperf_widgets.plots.view import View, marks_key
 
 OPERATOR_SOURCE = "operators"
 _DRAWN_ROWS, _DRAWN_METRICS, _LISTED_ROWS = 12, 5, 100
+_LIVE_HINT = "Click a bar for its arithmetic. The panel's .data is the DataFrame, .csv its text."
 _LINKED_BYTES = 100_000
 
 
@@ -64,7 +65,7 @@ def operators_view(
         download="rollup.csv",
         cls="gw-link",
     )
-    take_away = join(link, " · ") if len(text) < _LINKED_BYTES else ""
+    take_away = join(link, " ") if len(text) < _LINKED_BYTES else ""
     return View(
         _conclusion(frame),
         _figure(shown, columns, operator, metric) if columns else None,
@@ -77,7 +78,7 @@ def operators_view(
             marks_key(numbers, working),
             tag("div", "In Python", cls="gw-heading"),
             tag("pre", code),
-            note(take_away, "The panel's .data is the DataFrame, and .csv its text."),
+            note(take_away, tag("span", _LIVE_HINT, cls="gw-live")),
         ),
         numbers=frame[[name for name in frame if not str(name).endswith("_quality")]],
     )
@@ -100,7 +101,8 @@ def _conclusion(frame: pd.DataFrame) -> Html:
 
 def _figure(shown: pd.DataFrame, columns: list[str], operator: str, metric: str | None) -> figure:
     labels = ["Time" if name == "time_pct" else metric_label(name) for name in columns]
-    bars, chosen = [], -1
+    bars: list[Bar] = []
+    chosen = -1
     for row, (name, line) in enumerate(zip(shown.index, shown.to_dict("records"), strict=True)):
         for at, (column, label) in enumerate(zip(columns, labels, strict=True)):
             colour = theme.UNIT_COLOURS.get(
@@ -122,7 +124,7 @@ def _figure(shown: pd.DataFrame, columns: list[str], operator: str, metric: str 
             shorten(label if label in USUAL_METRICS.values() else label.split(".")[0], width)
             for label in labels
         ],
-        axis_label="% of all time, and % of peak. Click a bar for its arithmetic.",
+        axis_label="% of all time, and % of peak",
         chosen=chosen,
     )
 

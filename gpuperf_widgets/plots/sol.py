@@ -23,7 +23,7 @@ from gpuperf_widgets.plots.view import View, marks_key
 UNIT_SOURCE = "units"
 _PARTS_SHOWN = 8
 _COLUMNS = 6
-_LABEL_WIDTH = 250
+_LABEL_WIDTH = 170
 _ROLES = {unit.name: unit.role for unit in UNITS}
 
 
@@ -145,7 +145,7 @@ def _parts_figure(one: xr.Dataset, unit: str, whose: str) -> tuple[figure | None
         )
         for row, at in enumerate(order[:_PARTS_SHOWN])
     ]
-    title = f"Busiest parts of {unit}{whose}. Click another unit for its parts."
+    title = f"Busiest parts of {unit}{whose}"
     drawn = bar_grid("parts", [bar.title for bar in bars], bars, title=title, margin=_LABEL_WIDTH)
     figure_of_unit = one.sel(unit=unit)
     hidden = figure_of_unit["throughput"].item() - values[order[0]] > LIST_SHORTFALL

@@ -238,9 +238,7 @@ def _ranked(one: xr.Dataset, measure: str, lead: str) -> Html:
         else "",
         note(
             _SOURCES[one["family"].item()],
-            f" {percent(rest)} of warp time is in reasons that were not collected."
-            if rest > 0
-            else "",
+            f" Not collected: {percent(rest)} of warp time." if rest > 0 else "",
         ),
         marks_key(*(row[1] for row in rows)),
     )

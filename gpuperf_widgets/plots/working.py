@@ -11,6 +11,7 @@ from gpuperf_widgets.aggregation.by_hand import Worked
 from gpuperf_widgets.analysis.labels import NO_VALUE, duration, number, percent, quantity, shorten
 from gpuperf_widgets.analysis.operators import Working
 from gpuperf_widgets.metrics.column import Column, ratio
+from gpuperf_widgets.metrics.parts import is_throughput
 from gpuperf_widgets.plots import theme
 from gpuperf_widgets.plots.markup import (
     Html,
@@ -33,8 +34,8 @@ _KERNELS_SHOWN = 8
 def working_html(working: Working) -> Html:
     """Show each kernel's terms, the result, and for a percentage of peak the cross-checks."""
     explanation, worked = working.explanation, working.worked
-    outcome = explanation.groups.loc[working.operator]
-    result = quantity(float(outcome["value"]), explanation.unit, str(outcome["quality"]))
+    outcome = explanation.groups.to_dict("index")[working.operator]
+    result = quantity(outcome["value"], explanation.unit, outcome["quality"])
     parts = [
         heading(
             "By hand: ",
@@ -46,7 +47,9 @@ def working_html(working: Working) -> Html:
     ]
     if working.worked_name not in ("", explanation.metric):
         opening = (
-            "The busiest part is " if outcome.get("busiest_part") else "Its percentage of peak is "
+            "The busiest part is "
+            if is_throughput(explanation.metric)
+            else "Its percentage of peak is "
         )
         parts.append(note(opening, code(working.worked_name), "."))
     if worked is not None and (not worked.percent.empty or not worked.count.empty):
@@ -142,15 +145,18 @@ def _result(worked: Worked) -> Html:
     if math.isfinite(worked.result):
         sums = f"100 × {number(worked.count.value.sum())} / {number(worked.most.sum())}"
         return tag("pre", f"100 × Σ count / Σ (peak × cycles) = {sums} = {worked.result:.2f} %")
-    remark = note("No peak was recorded, and none follows from the rest. Type one in above.")
+    typable = worked.peak.empty and not is_throughput(worked.counter)
+    invitation = tag("span", " Type one in above.", cls="gw-live") if typable else ""
     if not math.isfinite(worked.weighted):
-        return remark if worked.peak.empty else Html()
+        return (
+            note("No peak was recorded or follows from the rest.", invitation)
+            if typable
+            else Html()
+        )
     top = number((worked.percent.value * worked.cycles.value).sum())
-    line = f"Σ (% × cycles) / Σ cycles = {top} / {number(worked.cycles.value.sum())} = {worked.weighted:.2f} %"
-    return join(
-        tag("pre", line),
-        note("The peak cancels, so the result needs none. Type one in above to see the counts."),
-    )
+    sums = f"{top} / {number(worked.cycles.value.sum())} = {worked.weighted:.2f} %"
+    remark = note("The peak cancels here. The counts would follow from one.", invitation)
+    return join(tag("pre", f"Σ (% × cycles) / Σ cycles = {sums}"), remark if typable else "")
 
 
 def _checks(worked: Worked) -> Html:

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+USER_READY := .venv/.installed
+DEV_READY := .venv/.installed-dev
+
+.PHONY: demo test lint lab bench clean
+
+## Print the example's operator rollup, and write its report to build/demo.html.
+demo: $(USER_READY)
+	$(BIN)/gpuperf summary example:transformer_block --by nvtx
+	mkdir -p build
+	$(BIN)/gpuperf report example:transformer_block --by nvtx -o build/demo.html
+
+test: $(DEV_READY)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(DEV_READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lab: $(DEV_READY)
+	$(BIN)/jupyter lab notebooks/01-tour.ipynb
+
+## Needs GPUPERF_CORPUS, ncu on PATH and Chromium.
+bench: $(DEV_READY)
+	$(BIN)/python -m pip install -q ncu-report
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv build dist
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+$(USER_READY): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(DEV_READY): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@ $(USER_READY)

@@ -1,0 +1,73 @@
+// The offline report. `embed.js` is prepended to this file, and Python has escaped all HTML.
+
+const byId = (id) => document.getElementById(id);
+const make = (parent, name, properties = {}) =>
+  parent.appendChild(Object.assign(document.createElement(name), properties));
+
+const content = JSON.parse(await inflate(byId("content").textContent));
+const Bokeh = await loadBokeh(byId("bokeh").dataset.version, () => byId("bokeh").textContent);
+const state = { list: Object.keys(content.lists)[0], row: 0, tab: content.tabs[0] };
+const drawn = new Map();
+let queue = Promise.resolve();
+
+function showView(host, view) {
+  host.dataset.state = "busy";
+  const step = (queue = queue.then(async () => {
+    drawn.get(host)?.remove();
+    drawn.delete(host);
+    host.replaceChildren();
+    if (view) {
+      make(host, "div", { innerHTML: view.above });
+      const stage = make(make(host, "div", { className: "gw-plot" }), "div");
+      make(host, "div", { innerHTML: view.below });
+      if (view.figure) {
+        drawn.set(host, await drawFigure(Bokeh, stage, view.figure, view.columns, view.selection, isDark(host)));
+      }
+    }
+    if (step === queue || host !== byId("panel")) host.dataset.state = "ready";
+  }));
+}
+
+function showButtons(nav, labels, key, changes = {}) {
+  nav.replaceChildren();
+  for (const label of labels) {
+    const onclick = () => show({ [key]: label, ...changes });
+    make(nav, "button", { textContent: label, ariaPressed: label === state[key], onclick });
+  }
+}
+
+function showRows({ columns, rows }) {
+  const table = byId("rows");
+  table.replaceChildren();
+  const head = make(make(table, "thead"), "tr");
+  for (const { label, title, align, width } of columns) {
+    make(head, "th", { textContent: label, title, className: `gw-${align}` }).style.width = width;
+  }
+  const body = make(table, "tbody");
+  rows.forEach(({ cells }, row) => {
+    const line = make(body, "tr", { ariaSelected: row === state.row, tabIndex: 0, onclick: () => show({ row }) });
+    line.onkeydown = (event) => event.key === "Enter" && show({ row });
+    cells.forEach((html, i) => make(line, "td", { innerHTML: html, className: `gw-${columns[i].align}` }));
+  });
+}
+
+function show(changes) {
+  Object.assign(state, changes);
+  const list = content.lists[state.list];
+  const row = list.rows[state.row];
+  showButtons(byId("lists"), Object.keys(content.lists), "list", { row: 0 });
+  showButtons(byId("tabs"), content.tabs, "tab");
+  showRows(list);
+  byId("left-out").innerHTML = list.left_out;
+  byId("findings").innerHTML = row.findings;
+  showView(byId("panel"), row.views[state.tab]);
+}
+
+function showAll() {
+  byId("comparison").hidden = !content.comparison;
+  showView(byId("comparison").lastElementChild, content.comparison);
+  show({});
+}
+
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showAll);
+showAll();
