@@ -38,7 +38,7 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
           byte/s; `intensity`, in FLOP/byte. Each has a ``<name>_quality`` coordinate.
         - `attainable`: the lower of the two roofs at the kernel's intensity.
         - `dominant`: the precision that is closest to its peak; `tensor_type`: the input type
-          that the tensor roof stands for; `duration`, in ns.
+          that the tensor roof stands for; `tensor_active`, that pipe's load; `duration`, in ns.
         - `status`: ``counted``, ``no_flops``, ``tensor_not_counted`` (the tensor pipe was busy,
           but its operations were not recorded), ``not_recorded`` or ``failed``.
 
@@ -103,6 +103,7 @@ def roofs_of(table: Table) -> xr.Dataset:
             _dominant(amounts, result["performance"].values, result["peak"].values),
         ),
         tensor_type=("kernel", tensor_type),
+        tensor_active=("kernel", table["tensor"].value, {"units": "%"}),
         status=("kernel", _status(table, amounts)),
     )
 

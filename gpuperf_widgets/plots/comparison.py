@@ -152,7 +152,9 @@ def _detail(result: xr.Dataset, pair: int) -> Html:
     if any(labels := one["limiter_label"].values):
         loads = one["limiter_throughput"].values, one["limiter_quality"].values
         cells = zip(labels, map(percent, *loads), strict=True)
-        rows.append(["Busiest part", *(name and f"{name}, {load}" for name, load in cells), ""])
+        rows.append(
+            ["Busiest part", *(f"{name}, {load}" if name else load for name, load in cells), ""]
+        )
     rows += [[tag("span", c.label, title=c.metric), c.before, c.after, c.change] for c in changes]
     guessed = one["paired_by"].item() == "order"
     return join(
@@ -167,6 +169,6 @@ def _unpaired(result: xr.Dataset) -> Html:
         return Html()
     rows = verdicts.unpaired_rows(result, _MOST_UNPAIRED)
     return join(
-        heading("Unpaired, and counted in the totals"),
+        heading("Unpaired"),
         table(["", "Only", "Launches", "Time"], rows, "wlrr"),
     )

@@ -114,7 +114,8 @@ def _line(plot: figure, roof: Roof, x: Sequence[float], y: Sequence[float]) -> N
 
 def _detail(point: Any) -> str:
     rate = quantity(point.performance, "FLOP/s", point.performance_quality)
-    text = f"{point.label}: {rate} at {quantity(point.intensity, 'FLOP/byte', point.intensity_quality)}"
+    intensity = quantity(point.intensity, "FLOP/byte", point.intensity_quality)
+    text = f"{point.label}: {rate} at {intensity}"
     if point.of_roof > 0:
         text += f", {percent(point.of_roof, point.roof_quality)} of its roof"
     partial = " Its tensor work was not counted." if point.partial else ""

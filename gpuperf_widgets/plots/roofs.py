@@ -100,6 +100,8 @@ def roofline_view(roofs: xr.Dataset, lines: pd.DataFrame, row: int, level: str) 
     headline = join(
         muted(str(line["short"]), ": ") if len(lines) > 1 else "", _conclusion(line, level)
     )
+    if "tensor" in _unseen(roofs) and not line["absent"]:
+        headline = join(headline, muted(" Any tensor work is not counted."))
     shown = [(name, c) for name, c in PRECISION_COLOURS.items() if name in set(points["precision"])]
     numbers = listed.set_index("name")[["label", "intensity", "performance", "attainable"]]
     return View(
@@ -161,6 +163,11 @@ def _remarks(roofs: xr.Dataset, one: xr.Dataset, lines: pd.DataFrame, owner: str
         texts.append("A roof that is dashed, or marked ≈, is an estimate.")
     if points["partial"].any():
         texts.append("A hollow point leaves out its kernel's tensor work, which was not counted.")
+    unseen = _unseen(roofs)
+    if unseen:
+        texts.append(
+            f"No {' or '.join(unseen)} work was recorded, so any that ran is missing here."
+        )
     if placeable > len(points):
         texts.append(f"Showing the {_MOST_POINTS} costliest of {placeable:,} points.")
     if (least := points["coverage"].min()) < 1:
@@ -169,9 +176,18 @@ def _remarks(roofs: xr.Dataset, one: xr.Dataset, lines: pd.DataFrame, owner: str
     unrecorded = lines["absent"].str.endswith("not recorded") | lines["partial"]
     if (lines["partial"] & lines["selected"]).any():
         found += [note("Collect it with:"), tag("pre", roofs.attrs["collect"])]
-    elif unrecorded.any() or points["attainable"].isna().any():
+    elif unseen or unrecorded.any() or points["attainable"].isna().any():
         found.append(folded("Collect what is missing", tag("pre", roofs.attrs["collect"])))
     return found
+
+
+def _unseen(roofs: xr.Dataset) -> list[str]:
+    """List the precisions that nothing was recorded of. An idle tensor pipe is a record too."""
+    seen = (roofs["performance"].notnull() | roofs["intensity"].notnull().any("level")).any(
+        "kernel"
+    )
+    idle = ["tensor"] * bool(roofs["tensor_active"].notnull().any())
+    return [name for name in roofs["precision"].values[~seen.values] if name not in idle]
 
 
 def _absent(lines: pd.DataFrame) -> Html:

@@ -46,6 +46,13 @@ def test_uncounted_tensor_work_leads():
     assert "TensorRooflineChart" in panel._view.below
 
 
+def test_precisions_with_no_record_are_named():
+    panel = gw.Roofline(kernels([5e6]))
+    assert "Any tensor work is not counted" in panel._view.headline
+    assert "No FP64 or FP16 or tensor work was recorded" in panel._view.below
+    assert "tensor work" not in page(gw.Roofline(ncu_sample("sobelFloat")))
+
+
 def test_options_change_the_conclusion():
     panel = gw.Roofline(gw.rollup(gw.open_profile(CASES / "tensor-flops.csv")))
     assert "40 TFLOP/s" in page(panel).replace("40.0", "40")
