@@ -108,7 +108,7 @@ def has_samples(ds: xr.Dataset) -> bool:
     """Whether a profile has counters over time. Raw counts may have only their totals."""
     handle = next((one for one in ds["handle"].values if isinstance(one, Handle)), None)
     if isinstance(handle, HeldCounters):
-        return bool((np.isfinite(handle.counters["interval"].values).sum(axis=1) > 1).any())
+        return bool((handle.load()["interval"].count("time") > 1).any())
     return handle is not None
 
 

@@ -13,17 +13,16 @@ from gpuperf_widgets.analysis.labels import short_names
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.collect import lacking
 from gpuperf_widgets.metrics.column import ratio
-from gpuperf_widgets.metrics.instances import DURATION_COUNTER, PEAK, is_raw
+from gpuperf_widgets.metrics.instances import DURATION_COUNTER, PEAK, is_raw, over_instances
 from gpuperf_widgets.metrics.integrals import Stretches
 from gpuperf_widgets.metrics.lookup import counters, position_of
-from gpuperf_widgets.metrics.names import is_sampled, parse
-from gpuperf_widgets.metrics.samples import within_launch
+from gpuperf_widgets.metrics.names import ROLLUPS, is_sampled, parse
+from gpuperf_widgets.metrics.samples import ReducedHandle
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.metrics.totals import PEAKS
 from gpuperf_widgets.metrics.units import unit_of
-from gpuperf_widgets.schema import QUALITIES, Floats, Handle, as_profile, objects, row_coords
+from gpuperf_widgets.schema import EXACT, QUALITIES, Floats, Handle, as_profile, objects, row_coords
 
-_ENDS = ("min", "avg", "max")
 #: What shows a tail or an uneven split best, where it was recorded.
 _FIRST_CHOICES = ("sm__cycles_active", "sm__inst_executed", "smsp__cycles_active")
 _STEPS_PER_UNEVEN_SAMPLE = 4
@@ -39,6 +38,11 @@ class Heat(NamedTuple):
     unit: str
 
 
+class _Spread(NamedTuple):
+    values: dict[str, float]
+    quality: int
+
+
 def spread_counters(table: Table) -> list[str]:
     """List the counters whose least and greatest instance were recorded."""
     parsed = (parse(name) for name in table.names if not is_sampled(name))
@@ -52,15 +56,10 @@ class Balance:
     def __init__(self, ds: xr.Dataset, kernel: Hashable) -> None:
         ds = as_profile(ds)
         table = Table(ds.isel(kernel=[position_of(ds, kernel)]))
-        self.summary = _summary(table)
+        self.raw = _raw_counts(table, kernel)
+        self.summary = _summary(table, _recorded(table) if self.raw is None else _counted(self.raw))
         if not self.summary.sizes["counter"]:
             raise lacking(table, "counts by instance, nor their min and max", "instances")
-        self.raw: xr.Dataset | None = None
-        handle = table.ds["handle"].item()
-        if isinstance(handle, Handle):
-            found = counters(ds, kernel)
-            if names := [name for name in found.data_vars if is_raw(str(name))]:
-                self.raw = within_launch(found[names])
         self.name = short_names(table.ds)[0]
         self.source = str(table.ds["source"].item())
 
@@ -86,13 +85,11 @@ class Balance:
                 f"Some that it has: {', '.join(self.names[:5])}."
             )
         found = self.summary.assign_attrs(counter=counter)
-        if self.raw is None or counter not in self.raw:
+        if self.raw is None:
             return found
         counts = self.raw[counter].reset_coords(drop=True)
-        counts = counts.assign_coords(
-            instance=np.arange(counts.sizes["instance"]),
-            **{name: self.raw[name].variable for name in ("timestamp", "interval", "duration")},
-        )
+        times = {name: self.raw[name].variable for name in ("timestamp", "interval", "duration")}
+        counts = counts.assign_coords({**times, "instance": np.arange(counts.sizes["instance"])})
         for dim in counts.dims:
             counts = counts.dropna(dim, how="all")
         total = counts.sum("time", min_count=1)
@@ -102,7 +99,7 @@ class Balance:
 
     def heat(self, counter: str, number: int, most_steps: int) -> Heat | None:
         """Return a counter's level over `(instance, step)` in one pass, if it has samples."""
-        if self.raw is None or counter not in self.raw or len(at := in_order(self.raw, number)) < 2:
+        if self.raw is None or len(at := in_order(self.raw, number)) < 2:
             return None
         timestamp, interval = (self.raw[n].values[number, at] for n in ("timestamp", "interval"))
         steps = len(at) * (1 if np.allclose(interval, interval[0]) else _STEPS_PER_UNEVEN_SAMPLE)
@@ -124,20 +121,49 @@ class Balance:
         return Heat(edges, ratio(counts, cycles), "per cycle")
 
 
-def _summary(table: Table) -> xr.Dataset:
-    names = spread_counters(table)
-    columns = [[table.resolve(f"{name}.{end}") for name in names] for end in (*_ENDS, "sum")]
-    least, mean, most, whole = (np.array([c.value[0] for c in row], float) for row in columns)
+def _raw_counts(table: Table, kernel: Hashable) -> xr.Dataset | None:
+    handle = table.ds["handle"].item()
+    if not isinstance(handle, Handle) or isinstance(handle, ReducedHandle):
+        return None
+    found = counters(table.ds, kernel)
+    counted = (str(name) for name in found.data_vars if name != DURATION_COUNTER)
+    names = [name for name in counted if is_raw(name) and not is_sampled(name)]
+    return found[names] if names else None
+
+
+def _recorded(table: Table) -> dict[str, _Spread]:
+    def spread(name: str) -> _Spread:
+        columns = {rollup: table.resolve(f"{name}.{rollup}") for rollup in ROLLUPS}
+        values = {rollup: column.value[0] for rollup, column in columns.items()}
+        return _Spread(values, int(columns["max"].quality[0]))
+
+    return {name: spread(name) for name in spread_counters(table)}
+
+
+def _counted(raw: xr.Dataset) -> dict[str, _Spread]:
+    """Reduce over time, then instances, then passes, as `from_counters` does."""
+    found = {}
+    for name, variable in raw.data_vars.variables.items():
+        present = np.isfinite(variable.values).any(axis=-1)
+        totals = np.where(present, np.nansum(variable.values, axis=-1), np.nan)
+        if present.any():
+            passes = over_instances(str(name), totals[:, present.any(axis=0)])
+            found[str(name)] = _Spread({r: passes[f"{name}.{r}"].mean() for r in ROLLUPS}, EXACT)
+    return found
+
+
+def _summary(table: Table, spreads: dict[str, _Spread]) -> xr.Dataset:
+    values = {r: np.array([one.values[r] for one in spreads.values()], float) for r in ROLLUPS}
     # The share of the busiest instance's work that an even split would have saved.
-    imbalance = ratio(most - mean, most) * 100
-    kept = np.flatnonzero(np.isfinite(least) & np.isfinite(imbalance))
-    kept = kept[np.argsort(-imbalance[kept], kind="stable")]
-    values: dict[str, Floats] = dict(zip(_ENDS, (least, mean, most), strict=True))
-    values |= {"imbalance": imbalance, "instances": np.round(ratio(whole, mean))}
+    values["imbalance"] = ratio(values["max"] - values["avg"], values["max"]) * 100
+    values["instances"] = np.round(ratio(values.pop("sum"), values["avg"]))
+    kept = np.flatnonzero(np.isfinite(values["min"] + values["imbalance"]) & (values["avg"] > 0))
+    kept = kept[np.argsort(-values["imbalance"][kept], kind="stable")]
+    names = objects(spreads)[kept]
     coords: dict[str, Any] = {name: coord[0] for name, coord in row_coords(table.ds).items()}
     coords |= {
-        "counter": objects(names[j] for j in kept),
-        "metric_unit": ("counter", objects(unit_of(f"{names[j]}.avg") for j in kept)),
-        "quality": ("counter", objects(QUALITIES[columns[2][j].quality[0]] for j in kept)),
+        "counter": names,
+        "metric_unit": ("counter", objects(unit_of(f"{name}.avg") for name in names)),
+        "quality": ("counter", objects(QUALITIES[spreads[name].quality] for name in names)),
     }
     return xr.Dataset({name: ("counter", cells[kept]) for name, cells in values.items()}, coords)

@@ -25,15 +25,14 @@ from gpuperf_widgets.analysis.track_table import (
 )
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.collect import command_for
+from gpuperf_widgets.metrics.integrals import EXACT_FROM_SAMPLES
 from gpuperf_widgets.metrics.lookup import position_of
 from gpuperf_widgets.metrics.names import parse
 from gpuperf_widgets.metrics.parts import is_throughput
-from gpuperf_widgets.metrics.samples import spans_of, within_launch
+from gpuperf_widgets.metrics.samples import is_replayed, spans_of, within_launch
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import QUALITIES, Floats, as_profile, objects, row_coords
 
-# Over fewer samples than this, the two at the edges decide much of a span's figure.
-_FEW_SAMPLES = 50
 _FALLBACK_TRACKS = 6
 #: The furthest zoom.
 NARROWEST_NS = 10.0
@@ -92,7 +91,7 @@ class Track:
         if any(len(signal.value) > steps for signal in clocks.values()):
             return None
         every = [times for signal in clocks.values() for times in (signal.timestamp, signal.end)]
-        edges = np.unique(np.round(np.concatenate(every), 3))
+        edges: Floats = np.unique(np.round(np.concatenate(every), 3))
         return edges if 1 < len(edges) <= steps + 1 else None
 
 
@@ -124,8 +123,10 @@ class Tracks:
         ds = as_profile(ds)
         launch = Table(ds.isel(kernel=[position_of(ds, counters["kernel"].item())]))
         self.row = {name: coord[0] for name, coord in row_coords(launch.ds).items()}
-        self.is_trace = self.row["kind"].item() == "trace"
-        self.name = self.row["kernel_name"].item() if self.is_trace else short_names(launch.ds)[0]
+        self.is_trace = launch.ds["kind"].item() == "trace"
+        self.name = launch.ds["kernel_name"].item() if self.is_trace else short_names(launch.ds)[0]
+        self._source = counters.attrs["source"]
+        self._replayed = is_replayed(counters)
         self.lanes, self.spans = in_lanes(spans_of(counters))
         # A trace's launch is shown among its neighbours. Around a replayed one is only set-up.
         cut = counters if "span" in counters.dims else within_launch(counters)
@@ -136,7 +137,7 @@ class Tracks:
         self.missed = [one.number for one in passes if sampled[one.number] and not one.columns]
         if not self._passes:
             raise MissingMetric(
-                f"{counters.attrs['source']}: the samples of kernel {kernel!r} missed the launch. "
+                f"{self._source}: the samples of kernel {kernel!r} missed the launch. "
                 f"Collect them again, at a shorter interval: {command_for(launch, 'timeline')}"
             )
         self.available = list(dict.fromkeys(n for one in self._passes for n in one.columns))
@@ -191,7 +192,7 @@ class Tracks:
         signal = find_signal(self._passes, name, [name])
         if signal is None:
             raise MissingMetric(
-                f"{self.row['source'].item()} has no samples of {name!r}. Some that it has: "
+                f"{self._source} has no samples of {name!r}. Some that it has: "
                 f"{', '.join(self.available[:5])}."
             )
         return Track(
@@ -216,7 +217,8 @@ class Tracks:
         found = np.array([_over(_between(signal, begin, end), begin, end) for _, signal in pairs])
         mean, least, most, covered, samples = found.T
         estimated = np.array([s.estimated or not parse(s.metric).rollup for _, s in pairs])
-        rough = estimated | (samples < _FEW_SAMPLES)
+        cuts_samples = span is not None or self.own != self.extent
+        rough = estimated | self._replayed | (cuts_samples & (samples < EXACT_FROM_SAMPLES))
         described = {
             "signal": objects(f"{track.key}/{signal.label}" for track, signal in pairs),
             "track": objects(track.title for track, _ in pairs),

@@ -8,6 +8,10 @@ from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.names import is_count, parse
 from gpuperf_widgets.schema import Floats
 
+#: A stretch's two edge samples can misplace half a sample's worth of activity between them. From
+#: this many samples on, that is within one percent of peak.
+EXACT_FROM_SAMPLES = 50
+
 
 def adds_up(name: str) -> bool:
     """Whether a signal's samples are counts. One that is no counter's is taken for a level."""

@@ -44,7 +44,7 @@ class Instances(Panel):
     ('instance', 'replay_pass', 'time')
     """
 
-    _title, _topic = "Instances", "instances"
+    _title = "Instances"
     _max_rows, _wants_launches = 1, True
 
     counter = traitlets.Unicode(None, allow_none=True).tag(redraw=True)

@@ -49,7 +49,7 @@ class Timeline(Panel):
     True
     """
 
-    _title, _topic = "Timeline", "timeline"
+    _title = "Timeline"
     _max_rows, _wants_launches = 1, True
 
     span = traitlets.Any(None).tag(redraw=True)

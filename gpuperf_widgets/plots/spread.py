@@ -6,13 +6,15 @@ import numpy as np
 import xarray as xr
 from bokeh.layouts import column
 from bokeh.models import (
-    ColorBar,
+    BasicTicker,
     ColumnDataSource,
     HoverTool,
+    Image,
     LinearColorMapper,
     NumeralTickFormatter,
     TapTool,
 )
+from bokeh.models.annotations.legends import ColorBar
 from bokeh.palettes import viridis
 from bokeh.plotting import figure
 
@@ -27,7 +29,7 @@ from gpuperf_widgets.analysis.labels import (
 )
 from gpuperf_widgets.metrics.names import parse
 from gpuperf_widgets.plots import theme
-from gpuperf_widgets.plots.markup import Html, code, join, muted, note, strong, table
+from gpuperf_widgets.plots.markup import Html, code, join, muted, note, strong, table, tag
 from gpuperf_widgets.plots.time_axis import time_ticks
 from gpuperf_widgets.plots.view import View, marks_key
 
@@ -76,6 +78,7 @@ def spread_view(name: str, data: xr.Dataset, replay_pass: int | None, heat: Heat
         figures.append(_totals_figure(data, replay_pass))
         below = _passes(data)
     headline = _conclusion(name, data)
+    below = join(below, tag("div", note("Click a counter's bar to choose it."), cls="gw-live"))
     return View(
         headline,
         column([*figures, _spread_figure(data)], sizing_mode="stretch_width"),
@@ -95,6 +98,8 @@ def _conclusion(name: str, data: xr.Dataset) -> Html:
     quality = one["quality"].item()
     above = percent(100 * (most / mean - 1), quality)
     below = percent(100 * (1 - least / mean), quality)
+    if count == 1:
+        return join(muted(name, ": "), code(counter), " has one instance, and so no spread.")
     return join(
         muted(name, ": "),
         code(counter),
@@ -116,13 +121,11 @@ def _heat_figure(heat: Heat, counter: str) -> figure:
     plot.grid.visible = False
     time_ticks(plot, "time from the launch's start")
     plot.yaxis.axis_label = noun
-    plot.yaxis[0].ticker.min_interval = 1
+    plot.yaxis.ticker = BasicTicker(min_interval=1)
     high = float(np.fmax.reduce(heat.level, axis=None, initial=0)) or 1
     mapper = LinearColorMapper(palette=viridis(32), low=0, high=high, nan_color=theme.TRACK)
-    image = plot.image(
-        image=[heat.level.astype(np.float32)], x=begin, y=-0.5, dw=end - begin, dh=count,
-        color_mapper=mapper,
-    )  # fmt: skip
+    cells = Image(image="image", x=begin, y=-0.5, dw=end - begin, dh=count, color_mapper=mapper)
+    image = plot.add_glyph(ColumnDataSource({"image": [heat.level.astype(np.float32)]}), cells)
     tips = [(noun, "$y{0}"), (heat.unit, "@image{0,0.0[0]}")]
     plot.add_tools(HoverTool(renderers=[image], tooltips=tips))
     bar = ColorBar(color_mapper=mapper, width=10, padding=4, background_fill_alpha=0)
@@ -144,7 +147,7 @@ def _totals_figure(data: xr.Dataset, replay_pass: int) -> figure:
     )  # fmt: skip
     plot.xgrid.visible = False
     plot.xaxis.axis_label, plot.yaxis.axis_label = noun, unit or "count"
-    plot.xaxis[0].ticker.min_interval = 1
+    plot.xaxis.ticker = BasicTicker(min_interval=1)
     plot.yaxis.formatter = NumeralTickFormatter(format="0.[0]a")
     columns = {"instance": instances, "total": own}
     columns |= {"least": totals.min("replay_pass").values, "most": totals.max("replay_pass").values}
@@ -169,9 +172,9 @@ def _spread_figure(data: xr.Dataset) -> figure:
     reach = 1.08 * max(1, -left.min(), right.max())
     plot = theme.make_figure(
         22 * len(names) + 72, x_range=(max(-reach, -104), reach), y_range=(len(names) - 0.5, -0.5),
-        title="Least to greatest instance, for the most uneven counters. Click one.",
+        title="Least to greatest instance, for the most uneven counters",
     )  # fmt: skip
-    plot.title.align = "right"
+    plot.title.align = "right"  # long names leave the frame too narrow for it
     plot.ygrid.visible = False
     plot.xaxis.axis_label = "% from the mean over instances"
     theme.name_ticks(plot.yaxis[0], {row: shorten(name, 40) for row, name in enumerate(names)})

@@ -12,10 +12,10 @@ from bokeh.models import (
     CustomJS,
     CustomJSTickFormatter,
     Range1d,
-    Span,
     VStrip,
     WheelZoomTool,
 )
+from bokeh.models.annotations.geometry import Span
 from bokeh.plotting import figure
 
 from gpuperf_widgets.analysis.tracks import NARROWEST_NS
@@ -60,9 +60,8 @@ class TimeAxis:
     """Makes figures that zoom together, with one crosshair and one selected span."""
 
     def __init__(self, extent: Stretch, window: Stretch, turn: int, span: Stretch | None) -> None:
-        self._range = Range1d(
-            *extent, bounds=extent, min_interval=NARROWEST_NS, name=WINDOW_RANGE, tags=["report"]
-        )
+        self._range = Range1d(start=extent[0], end=extent[1], name=WINDOW_RANGE, tags=["report"])
+        self._range.update(bounds=extent, min_interval=NARROWEST_NS)
         wanted = {"start": [window[0]], "end": [window[1]], "turn": [turn]}
         self._wanted = ColumnDataSource(wanted, name="wanted")
         self._follow = CustomJS(args={"range": self._range, "wanted": self._wanted}, code=_FOLLOW)
@@ -82,7 +81,7 @@ class TimeAxis:
         shade = VStrip(
             x0="left", x1="right", fill_color=theme.BLUE, fill_alpha=0.14, line_color=None
         )
-        plot.add_glyph(self._span, shade, level="underlay")
+        plot.add_glyph(self._span, shade, level="annotation")
         drag = BoxSelectTool(dimensions="width", renderers=[])
         # A plain wheel must go on scrolling the notebook.
         zoom = WheelZoomTool(dimensions="width", modifiers={"ctrl": True}, maintain_focus=False)

@@ -75,7 +75,8 @@ def _numbers(tracks: Tracks, figures: xr.Dataset, chosen: bool) -> Html:
 
 
 def _remarks(tracks: Tracks, figures: xr.Dataset, thinned: bool) -> list[Html]:
-    texts: list[str] = ["Drag to measure a span, and click to let it go. Ctrl and the wheel zoom."]
+    drag = tag("span", "Drag to measure a span, and click to let it go.", cls="gw-live")
+    texts: list[str] = [drag, "Ctrl and the wheel zoom."]
     if thinned:
         texts += ["Each step is the mean of several samples, and the pale band their extremes."]
     if any("(subset)" in label for label in figures["label"].values):

@@ -11,15 +11,15 @@ import pandas as pd
 from bokeh.layouts import column
 from bokeh.models import (
     ColumnDataSource,
+    FixedTicker,
     HoverTool,
     LayoutDOM,
-    Legend,
-    LegendItem,
     Quad,
     Step,
     Text,
     VAreaStep,
 )
+from bokeh.models.annotations.legends import Legend, LegendItem
 from bokeh.plotting import figure
 
 from gpuperf_widgets.analysis.labels import duration, quantity, shorten
@@ -42,13 +42,13 @@ _COLOURS = {
     **theme.UNIT_COLOURS,
     **dict.fromkeys((SM_ACTIVE, WARPS, "Compute", "Issue", "Sync"), theme.BLUE),
     "Engine active": theme.SLATE,
-    FREE: theme.GREY,
+    FREE: theme.SKY,
     IDLE: theme.GRID,
     "L1": theme.UNIT_COLOURS["L1TEX"],
     "Read": theme.UNIT_COLOURS["DRAM"],
     "Write": theme.OLIVE,
     "To the GPU": theme.UNIT_COLOURS["PCIe"],
-    "From the GPU": theme.VIOLET,
+    "From the GPU": theme.SLATE,
 }
 _SPAN_COLOURS = {"kernel": theme.BLUE, "copy": theme.PINK, "range": theme.SLATE}
 _DASHES: tuple[list[int], ...] = ([], [5, 2], [1, 2], [7, 2, 1, 2], [3, 5])
@@ -123,7 +123,7 @@ def _track_figure(axis: TimeAxis, track: Track, steps: Steps, can_thin: bool) ->
     top, divisor, symbol = _scale(track)
     source = ColumnDataSource(_columns(track, steps, divisor, can_thin), name=f"track {track.key}")
     title = f"Signal {shorten(track.title, 64)}" if track.added else track.title
-    height = 26 + max(52, _LEGEND_LINE * len(track.signals) + 4)
+    height = 26 + max(62, _LEGEND_LINE * len(track.signals) + 4)
     ceiling = top / divisor
     plot = axis.figure(
         height, y_range=(-0.04 * ceiling, 1.08 * ceiling), min_border_left=_LEFT,
@@ -133,7 +133,7 @@ def _track_figure(axis: TimeAxis, track: Track, steps: Steps, can_thin: bool) ->
     texts = (f"{at} %" if symbol == "%" else quantity(at * divisor, track.unit) for at in ticks)
     theme.name_ticks(plot.yaxis[0], dict(zip(ticks, texts, strict=True)))
     plot.yaxis[0].update(major_label_text_color=theme.MUTED, major_label_text_font_size="11px")
-    plot.ygrid.ticker = ticks
+    plot.ygrid.ticker = FixedTicker(ticks=ticks)
 
     draw = _stack if track.stacked else _overlay
     renderers = draw(plot, source, track, can_thin)
@@ -164,7 +164,7 @@ def _stack(plot: figure, source: ColumnDataSource, track: Track, can_thin: bool)
     colours, found = colours_of(track), []
     for i, colour in enumerate(colours):
         area = VAreaStep(x="x", y1=f"top{i - 1}" if i else 0, y2=f"top{i}", step_mode="after")
-        area.update(fill_color=colour, fill_alpha=0.5 if colour == theme.GREY else 0.85)
+        area.update(fill_color=colour, fill_alpha=0.4 if track.signals[i].label == FREE else 0.85)
         found.append([plot.add_glyph(source, area)])
     busy = [i for i, signal in enumerate(track.signals) if signal.label not in (FREE, IDLE)]
     if can_thin and busy:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import re
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -11,13 +10,10 @@ import numpy as np
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.readers import limits
+from gpuperf_widgets.readers.ncu_printed.numbers import readings
 from gpuperf_widgets.schema import Floats
 
-_MISSING = frozenset(("", "nan", "-nan", "-nan(ind)", "n/a", "na", "#n/a", "null", "none", "-"))
-_GROUPED = {
-    ".": re.compile(r"[-+]?([1-9]\d{0,2}([,' \xa0\u202f’]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?"),
-    ",": re.compile(r"[-+]?([1-9]\d{0,2}([.' \xa0\u202f’]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?"),
-}
+_LARGEST = 1e30
 
 
 def decoded_head(head: bytes) -> str:
@@ -47,29 +43,25 @@ def lines(name: str, stream: IO[bytes]) -> Iterator[str]:
 
 def number(cell: str, decimal: str) -> float | None:
     """Read a number with this decimal mark. A missing one is NaN; other text gives None."""
-    cell = cell.strip()
-    if cell.lower() in _MISSING:
-        return np.nan
-    if len(cell) > 64 or not _GROUPED[decimal].fullmatch(cell):
-        return None
-    try:
-        return float(re.sub(rf"[^\d{decimal}eE+-]", "", cell).replace(",", "."))
-    except ValueError:
-        return None
+    return readings(cell)[decimal == ","]
 
 
 def numbers(where: str, cells: Sequence[str], decimal: str) -> Floats:
-    """Read cells, or say which one is no number. What is not finite is NaN."""
-    if decimal == ".":
-        try:
-            found = np.array(cells, np.float64)
-            return np.where(np.isfinite(found), found, np.nan)
-        except ValueError:
-            pass
+    """Read cells, or say which one is no number. An infinite one is NaN."""
+    try:
+        found = np.array(cells, np.float64) if decimal == "." else _slowly(where, cells, decimal)
+    except ValueError:
+        found = _slowly(where, cells, decimal)
+    found[np.isinf(found)] = np.nan
+    if len(huge := np.flatnonzero(np.abs(found) > _LARGEST)):
+        raise ProfileError(f"{where}: {cells[huge[0]][:40]!r} is more than any counter can hold.")
+    return found
+
+
+def _slowly(where: str, cells: Sequence[str], decimal: str) -> Floats:
     read = [number(cell, decimal) for cell in cells]
     if None in read:
         cell, other = cells[read.index(None)], "," if decimal == "." else "."
         hint = f" Pass decimal={other!r} if it is one." if number(cell, other) is not None else ""
         raise ProfileError(f"{where}: {cell[:40]!r} is no number.{hint}")
-    found = np.array(read, np.float64)
-    return np.where(np.isfinite(found), found, np.nan)
+    return np.array(read, np.float64)

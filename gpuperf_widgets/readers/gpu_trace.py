@@ -226,7 +226,7 @@ class _Export:
         names = sorted(columns)
         value = np.stack([columns[name] for name in names], axis=1)
         return make_profile(
-            np.where(np.isfinite(value), value, np.nan),
+            value,
             names,
             [unit_of(name) for name in names],
             quality=np.broadcast_to(quality, value.shape).astype(np.uint8),
@@ -258,8 +258,7 @@ def _in_base_units(source: str, columns: dict[str, Floats]) -> dict[str, Floats]
             continue
         scale = next((s for p, s in _RATE_SCALES if re.fullmatch(p, parsed.counter)), None)
         if scale is not None:
-            with np.errstate(over="ignore"):
-                found[name] = values * scale
+            found[name] = values * scale
             continue
         unknown.append(name)
         # Where GPU Trace shows sectors or requests as a bandwidth, it shows their total as bytes.

@@ -133,7 +133,7 @@ def _by_activity(one: Pass, duration: float) -> tuple[float, float] | None:
     start, stop = end[first] - head, begin[last] + tail
     if not duration > 0:
         return max(start, resumed), stop - max(start, resumed)
-    slack = duration - (stop - start)
+    slack = max(duration - (stop - start), 0 if len(one.runs) > 1 else -math.inf)
     # Where the samples show more than the duration, the edge samples are emptier than they look.
     start -= min(slack / 2, _START_UP_NS)
     start = max(min(start, end[first] - 1), resumed)

@@ -39,10 +39,10 @@ class Database:
         return {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
 
     def rows(self, table: str, *columns: str, where: str = "1") -> Iterator[tuple[Any, ...]]:
-        """Yield rows, with None in the columns that this version lacks."""
-        if present := self.columns(table):
-            chosen = [f'"{column}"' if column in present else "NULL" for column in columns]
-            yield from self._select(table, chosen, where)
+        """Return rows, with None in the columns that this version lacks."""
+        present = self.columns(table)
+        chosen = [f'"{column}"' if column in present else "NULL" for column in columns]
+        return self._select(table, chosen, where) if present else iter(())
 
     def numbers(
         self, table: str, required: Mapping[str, type], *optional: str, where: str = "1"

@@ -93,8 +93,10 @@ def _unfolded(
     limits.check(db.name, "the number of GPU metrics", signals, _MAX_SIGNALS)
     if signals * len(times) > _MAX_CELLS_PER_VALUE * len(cells) + (1 << 20):
         raise ProfileError(f"{db.name} is damaged: its GPU metrics share no timestamps.")
+    if (np.abs(cells) > 2.0**64).any():
+        raise ProfileError(f"{db.name} is damaged: a GPU metric's value is out of range.")
     values = np.full((signals, len(times)), np.nan)
-    values[signal, sample] = np.where(np.isfinite(cells), cells, np.nan)
+    values[signal, sample] = cells
     return times, values
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from gpuperf_widgets.metrics.column import ratio
-from gpuperf_widgets.metrics.integrals import Stretches
+from gpuperf_widgets.metrics.integrals import EXACT_FROM_SAMPLES, Stretches
 from gpuperf_widgets.metrics.names import DURATION, parse
 from gpuperf_widgets.metrics.units import unit_of
 from gpuperf_widgets.readers import limits
@@ -25,9 +25,6 @@ from gpuperf_widgets.schema import (
     objects,
 )
 
-# A launch's two edge samples can misplace half a sample's worth of activity between them. From
-# this many samples on, that is within the whole percent that Nsight Systems rounds to.
-EXACT_FROM_SAMPLES = 50
 # A copy engine keeps the other units busy too.
 _SM_UNITS = ("sm", "smsp", "tpc", "l1tex", "gpc", "sys")
 

@@ -1,0 +1,58 @@
+"""The Timeline panel in JupyterLab."""
+
+import numpy as np
+import pytest
+
+from tests.traces.exports import launch, nsys, pushed
+
+HOSTILE = '<img src=x onerror="window.hacked=1">@x{0} $$x^2$$'
+SOURCE = "track active"
+_RANGE = """() => {
+  const range = document.querySelector(".gw-plot").bokehDocument.get_model_by_name("window");
+  return [range.start, range.end];
+}"""
+
+
+def test_dragging_measures_a_span_and_a_click_lets_it_go(notebook):
+    notebook.run("panel = gw.Timeline(gw.example(), kernels=13); panel")
+    end, mouse = notebook.columns(SOURCE)["x"][-1], notebook.page.mouse
+    mouse.move(*notebook.point(SOURCE, 0.1 * end, 50))
+    mouse.down()
+    mouse.move(*notebook.point(SOURCE, 0.3 * end, 50), steps=4)
+    mouse.up()
+    span = notebook.value("panel.span")
+    assert span == pytest.approx([0.1 * end, 0.3 * end], abs=0.01 * end)
+    active = notebook.value("panel.data['mean'].sel(signal='active/SMs active').item()")
+    assert active > 95
+    assert f"{active:.1f} %" in notebook.text(".gw-panel .gw-table:has-text('over the span')")
+    notebook.press("Zoom in")
+    assert notebook.page.evaluate(_RANGE) == span
+    notebook.click(SOURCE, 0.2 * end, 50)
+    assert notebook.value("panel.span") is None
+
+
+def test_the_wheel_brings_detail_back_and_names_stay_text(notebook, tmp_path):
+    values = np.zeros(3000)
+    values[1500] = 90
+    samples = {0: (np.arange(3000) * 1000, {"SM Active": values})}
+    kernels = [launch(1_400_000, 1_600_000, HOSTILE)]
+    path = nsys(tmp_path / "run.sqlite", samples, kernels, [pushed(0, 2_000_000, HOSTILE)])
+    notebook.run(f"panel = gw.Timeline(gw.open_profile({str(path)!r}, rows='trace')); panel")
+    coarse, mouse = notebook.columns(SOURCE), notebook.page.mouse
+    assert (max(coarse["mean0"]), max(coarse["most0"])) == (18, 90)
+
+    mouse.move(*notebook.point("lanes", 1_500_000, 1))
+    notebook.page.get_by_text(HOSTILE).first.wait_for()
+    assert notebook.page.evaluate("window.hacked") is None
+
+    mouse.move(*notebook.point(SOURCE, 1_500_000, 50))
+    notebook.page.keyboard.down("Control")
+    for _ in range(12):
+        mouse.wheel(0, -120)
+        notebook.page.wait_for_timeout(30)
+    notebook.page.keyboard.up("Control")
+    window = notebook.value("panel.window")
+    assert window[0] < 1_500_000 < window[1] < window[0] + 590_000
+    assert max(notebook.columns(SOURCE)["mean0"]) == 90
+    notebook.reload()
+    assert notebook.page.evaluate(_RANGE) == window

@@ -1,0 +1,136 @@
+"""The Timeline panel, without a browser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import traitlets
+import xarray as xr
+
+import gpuperf_widgets as gw
+from benchmarks.bench_traces import sent_bytes
+from gpuperf_widgets.analysis.lanes import in_lanes, visible
+from gpuperf_widgets.analysis.track_table import ROWS
+from gpuperf_widgets.metrics.table import Table
+from gpuperf_widgets.plots.embedding import shape_of
+from tests.support import ELAPSED, corpus_files, opened, real
+from tests.traces.exports import launch, nsys, pushed
+
+
+def column(panel, source, name):
+    found = panel._plot.columns[source][name]
+    return found if isinstance(found, list) else np.frombuffer(found["bytes"], found["dtype"])
+
+
+@pytest.fixture
+def trace(tmp_path):
+    signals = {
+        "SM Active": [0, 100, 100, 0],
+        "Compute Warps in Flight": [0, 70, 50, 0],
+        "Unallocated Warps in Active SMs": [0, 30, 50, 0],
+        "DRAM Read Throughput": [0, 40, 20, 0],
+        "DRAM Write Throughput": [0, 30, 10, 0],
+        "PCIe RX Throughput": [60, 0, 0, 0],
+        "PCIe Read Requests to BAR1": [5, 0, 0, 0],
+    }
+    samples = {0: ([0, 1000, 2000, 3000], signals)}
+    path = tmp_path / "run.sqlite"
+    nsys(path, samples, [launch(1000, 3000)], [pushed(0, 3500, "step")], [(0, 900)])
+    return gw.open_profile(path, rows="trace")
+
+
+def test_a_span_gives_its_own_figures(trace):
+    panel = gw.Timeline(trace)
+    assert panel.data["mean"].sel(signal="dram/Read") == 15
+    panel.span = (1500, 3000)
+    found = panel.data.sel(signal="dram/Read")
+    assert found["mean"] == pytest.approx((40 * 500 + 20 * 1000) / 1500)
+    assert (found["least"], found["most"], found.quality) == (20, 40, "approximate")
+    assert "<b>DRAM</b>, at <b>≈43.3 %</b>" in panel._view.headline
+    panel.span = (9000, 9999)
+    assert panel.data["mean"].isnull().all()
+
+
+def test_warp_slots_stack_up_to_all_of_them(trace):
+    panel = gw.Timeline(trace)
+    assert column(panel, "track warps", "top0")[:4].tolist() == [0, 70, 50, 0]
+    assert column(panel, "track warps", "top2")[:4].tolist() == [100] * 4
+    assert column(panel, "track dram", "top1")[:4].tolist() == [0, 70, 30, 0]
+
+
+def test_zoom_and_span_change_only_the_data(trace):
+    panel = gw.Timeline(trace)
+    before = shape_of(panel._plot.figure)
+    panel.window, panel.span = (1000, 2000), (1200, 1300)
+    assert shape_of(panel._plot.figure) == before
+    assert column(panel, "lanes", "title") == ["step", "k"]
+
+
+def test_a_count_is_added_as_a_rate(trace):
+    panel = gw.Timeline(trace, metrics="pcie__rx_requests_aperture_bar1_op_read.sum")
+    assert panel.data["mean"].values[-1] == 5 / 4e-6
+    panel.metrics = "nothing"
+    assert "no samples of" in panel._view.headline
+
+
+@pytest.mark.parametrize("bad", [(2, 1), (0, np.inf), 5, "ab", (1, 2, 3)])
+def test_a_span_is_checked(trace, bad):
+    with pytest.raises(traitlets.TraitError, match="begin first"):
+        gw.Timeline(trace, span=bad)
+
+
+def test_a_long_trace_keeps_its_peaks_regains_detail_and_stays_small():
+    count, spike = 40_000, 27_777
+    values = np.ones(count)
+    values[spike] = 93
+    names = {wanted.metrics[0] for row in ROWS for wanted in row.signals}
+    signals = dict.fromkeys(names, ("time", values))
+    panel = gw.Timeline(gw.from_counters(xr.Dataset(signals, {"interval": 100.0})))
+    assert sent_bytes(panel) < 1_000_000
+    assert column(panel, "track units", "mean0").max() < 2
+    assert column(panel, "track units", "most0").max() == 93
+    assert column(panel, "track dram", "most1").max() == 186
+    panel.window = (100 * (spike - 50), 100 * (spike + 50))
+    assert column(panel, "track units", "mean0")[49:52].tolist() == [1, 93, 1]
+
+
+def test_crowded_spans_merge_and_none_is_lost():
+    start = np.arange(50_000) * 10.0
+    spans = pd.DataFrame({"kind": "kernel", "name": "k", "start": start, "end": start + 4})
+    spans = spans.assign(stream=np.arange(50_000) % 9, depth=0, bytes=np.nan)
+    spans.loc[100, ["name", "end"]] = "long", 200_000
+    lanes, placed = in_lanes(spans)
+    bars = visible(placed, 0, 500_000, 300)
+    assert lanes[-1] == "Other streams"
+    assert len(bars) <= 300
+    assert (bars["count"].sum(), bars["busy"].sum()) == (50_000, (spans.end - spans.start).sum())
+    assert "long" in bars["name"].tolist()
+
+
+def test_a_tail_is_named_and_a_new_row_starts_afresh():
+    panel = gw.Timeline(gw.example(), kernels=13)
+    assert "tail" in panel._view.headline
+    assert "simulated" in panel._view.headline
+    panel.span = (0, 1000)
+    panel.kernels = 1
+    assert panel.span is None
+    assert "tail" not in panel._view.headline
+
+
+@pytest.mark.parametrize("path", corpus_files("ncu-rep/*-pm*", "nsys/a100-serial*", "nsys/*3.24*"))
+def test_the_panels_figures_are_the_profiles(path):
+    ds = opened(path).isel(kernel=[0])
+    panel, table = gw.Timeline(ds), Table(ds)
+    recorded = sorted(set(panel.data.metric.values) & set(gw.counters(ds, 0).data_vars))
+    figures = [table.literal(name).value[0] for name in recorded]
+    shown = panel.data["mean"].swap_dims(signal="metric").sel(metric=recorded).values
+    assert np.isfinite(figures).any()
+    np.testing.assert_allclose(np.where(np.isfinite(figures), shown, np.nan), figures, atol=1e-9)
+
+
+@pytest.mark.parametrize("pattern", ["t4*-pm-*", "rtx5090*-pm-*"])
+def test_sampled_warps_match_the_counter_whether_averaged_per_sm_or_per_tpc(pattern):
+    ds = real(f"ncu-rep/{pattern}")
+    counted = gw.metric(ds, "sm__warps_active" + ELAPSED).item()
+    assert gw.Timeline(ds).data["mean"].sel(signal="warps/Warps") == pytest.approx(
+        counted, rel=0.05
+    )
