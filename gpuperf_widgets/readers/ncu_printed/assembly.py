@@ -51,8 +51,7 @@ class _Table:
 
     def __init__(self, results: Results) -> None:
         self._problems, found = results.problems, results.found
-        texts = {name for text in {id(r.text): r.text for r in found}.values() for name in text}
-        self._texts = texts
+        self._texts = results.text_names
         pending = [stem for name, stem in bases.PENDING.items() if name in results.units]
         self._spare = {stem + basis for stem in pending for basis in ("active", "elapsed")}
         self._spare -= results.units.keys()

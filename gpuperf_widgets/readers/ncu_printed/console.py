@@ -14,7 +14,7 @@ from gpuperf_widgets.readers.ncu_printed.console_rows import (
     ruler,
 )
 from gpuperf_widgets.readers.ncu_printed.labels import is_known, is_name
-from gpuperf_widgets.readers.ncu_printed.launch import Launch
+from gpuperf_widgets.readers.ncu_printed.launch import UNNAMED, Launch
 from gpuperf_widgets.readers.ncu_printed.numbers import is_value
 from gpuperf_widgets.readers.ncu_printed.nvtx import ConsoleRanges
 from gpuperf_widgets.readers.ncu_printed.results import Results, Rows
@@ -23,15 +23,21 @@ from gpuperf_widgets.readers.ncu_printed.titles import Titles
 _HEADER = re.compile(r"Metric Name\s+Metric Unit\s+(?:Metric Value|(Minimum)\s+Maximum\s+Average)")
 _CHART = re.compile(r"(?:Roofline|Achieved Value)(?: \([^()]*\))?\Z")
 _ADVICE = re.compile(r"(?:OPT|INF|WRN|ERR)\s")
+_DIGITS = re.compile(r"[,.]?\d[\d,. ]*")
 _REST_OF_NAME = re.compile(r"[\w.:]+")
 # The narrowest column in which ncu wraps a metric's name.
 _WRAP_WIDTH = 60
+_LONGEST_NAME = 500
 _LONGEST_VALUE = 1 << 16
 
 
 @dataclass
 class _Table:
-    """The table being read. `framed` ones began with a ruler, and so must end with one."""
+    """The table being read.
+
+    A `framed` one began with a ruler, and so must end with one. A `torn` one has had loose
+    dashes, as when a terminal wraps its lines.
+    """
 
     ruler: Ruler | None = None
     framed: bool = False
@@ -40,6 +46,8 @@ class _Table:
     awaits_ruler: bool = False
     rows: int = 0
     aligned: int = 0
+    skipped: int = 0
+    torn: bool = False
 
 
 class Console:
@@ -49,20 +57,25 @@ class Console:
         self._results = results
         self._titles, self._ranges = Titles(), ConsoleRanges()
         self._rows: Rows | None = None
+        self._device: Rows | None = None
         self._in_title: dict[str, str] = {}
         self._section = self._title = ""
         self._table: _Table | None = None
         self._last_ruler: Ruler | None = None
         # A row is held back until the next line shows whether its name or value goes on.
         self._held: tuple[int, Row] | None = None
-        self._fragment = 0
+        self._fragment = self._title_indent = 0
         self._expecting = True
         self._foreign = False
 
     def is_unfinished(self, line: str) -> bool:
         """Whether a line is the first part of a row."""
         found = self._table.ruler if self._table else None
-        return bool(found and line[: found.indent].isspace() and len(line) < found.end)
+        return bool(found and line.startswith(" " * max(found.indent, 1)) and len(line) < found.end)
+
+    def is_title(self, line: str) -> bool:
+        """Whether a line names a launch."""
+        return self._titles.launch(0, line.rstrip()) is not None
 
     def take(self, number: int, line: str, ended: bool) -> None:
         """Read a line. `ended` is false for a last line with no newline."""
@@ -73,15 +86,13 @@ class Console:
             self._take_ruler(found)
         elif self._take_heading(number, line, text):
             return
+        elif not ended and self._is_cut(len(line) - len(text), width):
+            self._results.problems.note(problems.CUT_SHORT, number, text)
+            self._close()
         elif self._table is not None:
-            cut = not ended and self._is_cut(self._table, width)
-            if cut:
-                self._results.problems.note(problems.CUT_SHORT, number, text)
-                self._close()
-            else:
-                self._take_row(self._table, number, line, text)
+            self._take_row(self._table, number, line, text)
         elif _CHART.search(text[-100:]) and self._section:
-            self._title = text
+            self._title = text[:_LONGEST_NAME]
         elif not self._foreign and (row := by_words(text, self._summary)):
             self._take_unframed(number, row, text)
 
@@ -103,20 +114,21 @@ class Console:
             self.end_launch()
             self._ranges.next_launch(summary=bool(title[0].launches))
             self._rows, self._in_title = Rows(title[0]), title[1]
-            title[0].nvtx = self._ranges.path
+            title[0].nvtx, self._title_indent = self._ranges.path, len(line) - len(text)
         elif _ADVICE.match(text):
             self._close()
             self._expecting = False
-        elif self._ranges.take(line, text):
-            if self._rows and not self._rows.keys and not self._summary:
-                self._rows.launch.nvtx = self._ranges.path
+        elif self._titles.take_device(text):
+            # On the raw page of a summary per GPU, the device's attributes come once, here.
+            self.end_launch()
+            self._rows = self._device = Rows(Launch(number))
         else:
-            return self._titles.take_heading(text)
+            return self._ranges.take(line, text) or self._titles.take_process(text)
         return True
 
     def _begin(self, section: str = "", title: str = "") -> None:
         self._close()
-        self._section, self._title = section, title
+        self._section, self._title = section[:_LONGEST_NAME], title[:_LONGEST_NAME]
         self._expecting, self._foreign = True, False
 
     def _take_ruler(self, found: Ruler) -> None:
@@ -125,23 +137,32 @@ class Console:
             table.ruler, table.awaits_ruler = found, False
         elif table is not None and (table.rows or table.headed):
             self._close()
-        elif not self._foreign:
+        elif self._foreign or (table is not None and table.skipped):
+            # Another kind of table: the lines between two rulers were its header.
+            self._table, self._foreign = None, not self._foreign
+        else:
             self._table = _Table(found, framed=True, summary=len(found.spans) == 5)
 
     def _close(self) -> None:
         self._flush()
         if self._table is not None and self._table.rows:
-            self._last_ruler, self._expecting = self._table.ruler, False
+            self._last_ruler = None if self._table.headed else self._table.ruler
+            self._expecting = False
         self._table = None
 
-    def _is_cut(self, table: _Table, width: int) -> bool:
-        """Whether the text's last line stops before its table's right edge."""
-        lined_up = table.aligned == table.rows and (table.rows or table.headed or self._rows)
-        return bool(table.ruler and lined_up and width < table.ruler.end)
+    def _is_cut(self, indent: int, width: int) -> bool:
+        """Whether the text's last line is part of a title, or stops before its table's edge."""
+        if (table := self._table) is None or table.ruler is None:
+            return self._rows is not None and 0 < indent == self._title_indent
+        lined_up = table.aligned == table.rows and bool(table.rows or table.headed or self._rows)
+        return lined_up and indent >= table.ruler.indent and width < table.ruler.end
 
     def _take_row(self, table: _Table, number: int, line: str, text: str) -> None:
+        table.torn = table.torn or not text.strip("-")
         fits = table.ruler and len(table.ruler.spans) == (5 if table.summary else 3)
         cut = table.ruler.cut(line) if table.ruler and fits else None
+        if cut and cut.unit and not cut.label:
+            cut = cut._replace(label=UNNAMED)
         whole = cut if cut and cut.label and cut.cells[-1] else None
         if not whole and self._continues(table, cut, text):
             return
@@ -149,11 +170,21 @@ class Console:
         if row is None and cut and (is_known(cut.label) or (cut.label and cut.unit)):
             row = cut
         if not table.rows and not table.headed and not self._opens_metrics(table, row):
-            self._pass_foreign(table, row, number, text)
+            table.skipped += 1
+            if self._rows is not None and self._expecting and resembles_row(text):
+                self._results.problems.note(problems.BAD_ROW, number, text)
         elif row:
             self._hold(number, row)
             table.rows, table.aligned = table.rows + 1, table.aligned + (row is cut)
             table.awaits_ruler = False
+        elif (
+            self._held
+            and _DIGITS.fullmatch(text)
+            and (table.torn or 0 < table.aligned < table.rows)
+        ):
+            # These digits may be the rest of the value above, which cannot be trusted then.
+            self._results.problems.note(problems.BAD_ROW, self._held[0], self._held[1].label)
+            self._held = None
         elif resembles_row(text):
             self._flush()
             self._results.problems.note(problems.BAD_ROW, number, text)
@@ -164,13 +195,6 @@ class Console:
             return False
         familiar = table.ruler == self._last_ruler or (self._expecting and self._rows is not None)
         return is_known(row.label) or (familiar and is_value(row.cells[-1]))
-
-    def _pass_foreign(self, table: _Table, row: Row | None, number: int, text: str) -> None:
-        """Skip the program's own line, or a table of advice, topology or the program's."""
-        if row is not None or text.startswith("Metric Name") or len(text.split()) > 8:
-            self._table, self._foreign = None, text.startswith("Metric Name")
-        elif self._rows is not None and resembles_row(text):
-            self._results.problems.note(problems.BAD_ROW, number, text)
 
     def _take_unframed(self, number: int, row: Row, text: str) -> None:
         """Read a row that no ruler or header announced: a paste may have lost those."""
@@ -195,7 +219,7 @@ class Console:
             self._held = number, row._replace(cells=cells)
             return True
         start, end = table.ruler.spans[0] if table.ruler else (0, _WRAP_WIDTH)
-        full = self._fragment >= max(end - start, _WRAP_WIDTH) and " " not in row.label
+        full = self._fragment >= max(end - start, _WRAP_WIDTH) and is_name(row.label)
         if (
             full
             and "__" not in text
@@ -223,14 +247,20 @@ class Console:
             self._rows.append(key, row.cells)
 
     def _start_untitled(self, number: int, row: Row) -> None:
-        if self._rows is not None:
+        if self._rows is not None or self._titles.process >= 0:
             self._results.problems.note(problems.NO_TITLE, number, row.label)
         self._hand_over()
+        self._ranges.next_launch(summary=False)
         if len(row.cells) == 1:
             self._rows = Rows(Launch(number, process=self._titles.process))
 
     def _hand_over(self) -> None:
-        if self._rows is not None:
+        if self._rows is not None and self._rows is not self._device:
+            if not self._summary:
+                self._rows.launch.nvtx = self._ranges.path
+            elif self._device is not None:
+                for key, cell in zip(self._device.keys, self._device.cells, strict=True):
+                    self._rows.append(key, (cell,))
             for name, cell in self._in_title.items():
                 self._rows.append(self._results.key("", "", name, ""), (cell,))
             self._rows.hand_to(self._results)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from gpuperf_widgets.readers.ncu_printed import nvtx
 
-KERNEL_NAME = re.compile(r"kernel[ _]name", re.IGNORECASE)
+_LANDMARK = re.compile(r"kernel[ _]name|process[ _]id", re.IGNORECASE)
 #: The columns that say which launch a row belongs to.
 IDENTITY = (
     *("id", "process id", "process name", "host name", "kernel name", "kernel time", "context"),
@@ -18,8 +18,8 @@ IDENTITY = (
 _DELIMITER_AFTER = re.compile(r'"{0,2} *([,;\t|])')
 _DELIMITER_BEFORE = re.compile(r'([,;\t|]) *"{0,2}\Z')
 _FIRST_CELL = re.compile(r'"(?:ID|Process ID|Domain)"')
-# The kernel's name is among the first columns, unless someone has moved it to the end.
-_NEAR = 2000
+# A landmark is among the first columns, unless someone has moved those to the end.
+_NEAR = 500
 
 
 @lru_cache(maxsize=8)
@@ -80,7 +80,9 @@ def _normal(cell: str) -> str:
 
 def find_header(line: str) -> Header | None:
     """Return the header that a line holds, perhaps after some of the program's output."""
-    match = KERNEL_NAME.search(line, 0, _NEAR) or KERNEL_NAME.search(line, max(len(line) - 99, 0))
+    match = _LANDMARK.search(line, 0, _NEAR) or _LANDMARK.search(
+        line, max(len(line) - _NEAR, _NEAR - 20)
+    )
     if not match:
         return None
     before = line[max(match.start() - 20, 0) : match.start()]
@@ -96,7 +98,8 @@ def find_header(line: str) -> Header | None:
     cells = [cell.strip() for cell in split(line, delimiter)]
     index = {_normal(cell): j for j, cell in enumerate(cells) if cell}
     long = "metric name" in index and ("metric value" in index or "average" in index)
-    wide = "metric name" not in index and ("process id" in index or any("__" in c for c in cells))
-    if "kernel name" not in index or not (long or wide):
+    ncus = index.keys() >= {"kernel name", "process id"}
+    wide = "metric name" not in index and (ncus or any("__" in cell for cell in cells))
+    if not (long or wide) or not index.keys() & {"kernel name", "process id"}:
         return None
     return Header(cells, index, delimiter, line.lstrip().startswith('"'), wrapped)

@@ -6,6 +6,8 @@ import re
 from abc import ABC, abstractmethod
 from operator import itemgetter
 
+from gpuperf_widgets.metrics.names import parse
+from gpuperf_widgets.readers import limits
 from gpuperf_widgets.readers.ncu_printed import nvtx, problems
 from gpuperf_widgets.readers.ncu_printed.csv_header import Header, split, unwrap
 from gpuperf_widgets.readers.ncu_printed.launch import UNNAMED, Launch, capability, dims
@@ -17,6 +19,7 @@ from gpuperf_widgets.readers.ncu_printed.scales import is_unit
 _LINES_IN_A_CELL = 100
 # How much of the program's output may stand before a row on the same line.
 _FRONT = 4000
+_LONG_COLUMNS = 1000
 
 
 class CsvTable(ABC):
@@ -33,10 +36,11 @@ class CsvTable(ABC):
         self._held: list[str] = []
         self._first = len(results.found)
         self._ids: list[int] = []
+        self._last_name = UNNAMED
 
     def is_unfinished(self, line: str) -> bool:
         """Whether a line is the first part of a row."""
-        return line.count('"') % 2 == 1 and bool(self._row_like.match(line))
+        return bool(self._row_like.match(line)) and line.count('"') % 2 == 1
 
     def take(self, number: int, line: str, ended: bool) -> bool:
         """Read a line if it is a row. `ended` is false for a last line with no newline."""
@@ -46,6 +50,8 @@ class CsvTable(ABC):
                 self._give_up(problems.BAD_ROW)
             else:
                 self._held.append(line)
+                size = sum(map(len, self._held))
+                limits.check(self._results.name, "a row's length", size, limits.LINE_BYTES)
                 if line.count('"') % 2 == 0:
                     return True
                 number, line, self._held = self._line, "\n".join(self._held), []
@@ -67,13 +73,20 @@ class CsvTable(ABC):
         if len(cells) >= self._needed and self._row(number, cells, line, ended):
             return True
         cut = not ended and (self._row_like.match(line) or re.fullmatch(r'"\d*"?.?', line))
-        many = 2 * len(cells) > self._needed + 1
-        if cut or many or (self._header.quoted and self._row_like.match(line)):
+        if cut or self._resembles_row(cells, line):
             self._results.problems.note(
                 problems.CUT_SHORT if cut else problems.BAD_ROW, number, line
             )
             return True
         return False
+
+    def _resembles_row(self, cells: list[str], line: str) -> bool:
+        """Whether a line is a damaged row, not the program's or one of ncu's topology tables."""
+        if len(cells) >= len(self._header.cells) or (len(cells) > 3 and self._last_name in cells):
+            return True
+        if self._header.quoted:
+            return bool(self._row_start.match(line))
+        return 2 * len(cells) > self._needed + 1 and is_value(cells[0])
 
     def _give_up(self, problem: str) -> None:
         self._results.problems.note(problem, self._line, self._held[0])
@@ -94,6 +107,7 @@ class CsvTable(ABC):
             return None
         ranges = [(title, cells[j]) for title, j in self._ranges]
         self._ids.append(found.get("id", len(self._ids)))
+        self._last_name = name or UNNAMED
         return Launch(
             number,
             name or UNNAMED,
@@ -124,6 +138,10 @@ class CsvTable(ABC):
             found[self._first :] = [own[i] for i in sorted(range(len(ids)), key=ids.__getitem__)]
 
 
+def _is_measured(name: str) -> bool:
+    return parse(name).is_hardware or name.startswith(("derived__", "sass__"))
+
+
 class WideTable(CsvTable):
     """The raw page: a row of units, then a row for each launch."""
 
@@ -143,11 +161,14 @@ class WideTable(CsvTable):
 
     def _row(self, number: int, cells: list[str], line: str, ended: bool) -> bool:
         short = len(cells) < self._width
-        if any(cells[self._width :]) or (short and (self._header.quoted or not ended)):
+        # A spreadsheet may leave off a row's last empty cells. ncu never does.
+        trimmed = ended and not self._header.quoted and 2 * len(cells) > self._width
+        if "".join(cells[self._width :]).strip() or (short and not trimmed):
             return False
         cells += [""] * (self._width - len(cells))
         values = list(self._pick(cells)[:-2])
-        if not self._cell(cells, "kernel name") and any(map(is_unit, map(str.strip, values))):
+        anonymous = not any(self._cell(cells, name) for name in ("kernel name", "process id"))
+        if anonymous and any(map(is_unit, map(str.strip, values))):
             self._units, self._layouts = [unit.strip() for unit in values], {}
             return True
         if (launch := self._launch(number, cells)) is None:
@@ -156,7 +177,14 @@ class WideTable(CsvTable):
             self._results.problems.note(problems.SHORT_ROW, number, line)
         if launch.cc not in self._layouts:
             self._layouts[launch.cc] = self._layout(launch)
-        self._results.add(launch, self._layouts[launch.cc], values)
+        layout = self._layouts[launch.cc]
+        if launch.failed:
+            # This page prints 0 all down a column that has no positive value, even for NaN.
+            values = [
+                "" if cell == "0" and _is_measured(name) else cell
+                for cell, name in zip(values, layout.names, strict=True)
+            ]
+        self._results.add(launch, layout, values)
         return True
 
     def _layout(self, launch: Launch) -> Layout:
@@ -173,37 +201,40 @@ class LongTable(CsvTable):
     def __init__(self, header: Header, line: int, results: Results) -> None:
         super().__init__(header, line, results)
         index, self._width = self._index, len(header.cells)
+        limits.check(results.name, "the number of columns", self._width, _LONG_COLUMNS)
         wanted = ("metric value",) if "metric value" in index else ("minimum", "maximum", "average")
         self._values = [index[name] for name in wanted if name in index]
         titles = ("section name", "body item label", "metric name", "metric unit")
         # An absent column reads the empty cell that each row is given at its end.
         self._key = itemgetter(*(index.get(title, self._width) for title in titles))
         self._rule = index.get("rule name", self._width)
-        self._whose = itemgetter(*self._identity)
+        whose = [index[name] for name in ("id", "process id", "kernel name") if name in index]
+        self._whose = itemgetter(*(whose if "id" in index else self._identity))
+        self._last: Rows | None = None
         self._open: dict[object, Rows] = {}
         self._all: list[Rows] = []
 
     def _row(self, number: int, cells: list[str], line: str, ended: bool) -> bool:
         given = len(cells)
-        if any(cells[self._width :]):
+        if "".join(cells[self._width :]).strip():
             return False
         cells += [""] * (self._width + 1 - given)
         section, table, label, unit = map(str.strip, self._key(cells))
         values = [cells[j] for j in self._values]
-        if not label:
+        if not label and not "".join(values).strip():
             # A rule's advice has no metric. A launch may have nothing else.
-            whole_row = given > self._index["metric name"] and not any(values)
-            return whole_row and self._rows_of(number, cells) is not None
+            return given > self._index["metric name"] and self._rows_of(number, cells) is not None
         trimmed = ended and not self._header.quoted and not (unit[:1].isdigit() and is_value(unit))
-        if cells[self._rule] or (given <= max(self._values) and not trimmed):
+        if cells[self._rule].strip() or (given <= max(self._values) and not trimmed):
             return False
-        key = self._results.key(section, table, label, unit)
+        key = self._results.key(section, table, label or UNNAMED, unit)
         rows = self._rows_of(number, cells)
-        if rows is not None and rows.starts_again(key):
+        if rows is not None and rows.starts_again(key, adjacent=rows is self._last):
             del self._open[self._whose(cells)]
             rows = self._rows_of(number, cells)
         if rows is not None:
             rows.append(key, values)
+        self._last = rows
         return rows is not None
 
     def _rows_of(self, number: int, cells: list[str]) -> Rows | None:

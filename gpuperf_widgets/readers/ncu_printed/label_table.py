@@ -244,6 +244,15 @@ _SECTIONS: dict[str, _Rows] = {
         ("launch__occupancy_limit_warps", "Block Limit Warps"),
         ("launch__occupancy_limit_barriers", "Block Limit Barriers"),
         ("launch__barrier_count", "Block Barrier Count"),
+        *(
+            row
+            for by in ("Block Size", "Register Count", "Shared Mem Size")
+            for per in ["per_" + by.lower().replace(" ", "_")]
+            for row in (
+                (f"launch__occupancy_{per}", f"# Warps Per {by}", f"Warp Occupancy Per {by}"),
+                (f"derived__pct_occupancy_{per}", f"% Occupancy Per {by}"),
+            )
+        ),
         ("launch__shared_mem_per_block", "Shared Memory Per Block"),
         ("launch__cluster_max_active", "Max Active Clusters"),
         ("launch__cluster_max_potential_size", "Max Cluster Size"),
@@ -258,6 +267,8 @@ _SECTIONS: dict[str, _Rows] = {
         ("smsp__sass_branch_targets_threads_divergent.avg", "Avg. Divergent Branches"),
         ("smsp__branch_targets_threads_divergent", "Divergent Branches"),
         ("smsp__pcsamp_sample_count", "# Samples"),
+        ("derived__avg_thread_executed", "Avg. Threads Executed", "Avg Thread Executed"),
+        ("derived__avg_thread_executed_true", "Avg. Predicated-On Threads Executed"),
         ("thread_inst_executed", "Thread Instructions Executed"),
         ("thread_inst_executed_true", "Predicated-On Thread Instructions Executed"),
         ("memory_l1_tag_requests_global", "L1 Tag Requests Global"),
@@ -314,23 +325,8 @@ ON_PASCAL = {
 
 #: The pipes of the utilization tables.
 PIPES = {
-    **{
-        pipe: pipe
-        for pipe in [
-            "adu",
-            "alu",
-            "cbu",
-            "fma",
-            "fp16",
-            "fp64",
-            "lsu",
-            "tc",
-            "tex",
-            "tma",
-            "uniform",
-            "xu",
-        ]
-    },
+    **{pipe: pipe for pipe in ("adu", "alu", "cbu", "fma", "fp16", "fp64", "lsu", "xu")},
+    **{pipe: pipe for pipe in ("tc", "tex", "tma", "tmem", "uniform")},
     "fma (fp16)": "fma_type_fp16",
     "fp64 (dmma)": "fp64_op_dmma",
     "fp64 (fp64)": "fp64_op_fp64",

@@ -40,7 +40,7 @@ _ALL_LABELS.update(map(str.lower, known.EITHER_BASIS))
 
 
 class _Row(NamedTuple):
-    """A key, which of the `repeats` rows with its label it is, and the GPU's CC (0 if not known)."""
+    """A key, its place among the rows with its label, and the GPU's CC (0 if not known)."""
 
     key: Key
     position: int
@@ -107,7 +107,7 @@ def _name(row: _Row) -> str:
 def _mapped(row: _Row) -> str | None:
     label = row.key.label
     if is_name(label) and not label.startswith("stall_"):
-        return label
+        return label.lower() if label.isupper() and "__" in label else label
     if (match := _NAME_IN_BRACKETS.search(label)) and "_" in match[1]:
         return match[1]
     family = _family(row.key)
@@ -184,8 +184,9 @@ def _roofline(row: _Row) -> str | None:
         return f"{unit}__cycles_elapsed.avg.per_second"
     if path and label in _TENSOR_ROWS:
         return f"sm__ops_path_tensor_{_snake(path[0])}.{_TENSOR_ROWS[label]}"
-    if re.fullmatch(_TENSOR_PATH, label) and row.repeats == len(_TENSOR_COLUMNS):
-        return f"sm__ops_path_tensor_{_snake(label)}.{_TENSOR_COLUMNS[row.position]}"
+    if re.fullmatch(_TENSOR_PATH, label) and row.repeats % len(_TENSOR_COLUMNS) == 0:
+        column = _TENSOR_COLUMNS[row.position % len(_TENSOR_COLUMNS)]
+        return f"sm__ops_path_tensor_{_snake(label)}.{column}"
     return None
 
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuperf_widgets.readers.ncu_printed.numbers import whole
+from gpuperf_widgets.readers.ncu_printed.numbers import readings, whole
 from gpuperf_widgets.schema import format_dims
 
 UNNAMED = "(unnamed)"
+_NO_GRID = format_dims(0, 0, 0)
 _WORKLOADS = ("range", "graph", "cmdlist")
-_NO_SCOPE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|`anonymous namespace')::")
+# ncu's shortened names lose the first character of `<unnamed>`.
+_NO_SCOPE = re.compile(r"(?:\(anonymous namespace\)|<?unnamed>|`anonymous namespace')::")
 _BRACKET = re.compile(r"([<>()\[\]])")
-_VERSION = re.compile(r"(\d{1,2})(?:[.,](\d)0*)?")
 
 
 class Key(NamedTuple):
@@ -44,8 +45,12 @@ class Launch:
     @property
     def kind(self) -> str:
         """Ranges and graphs are printed like kernels, under a fixed name and with no grid."""
-        has_grid = self.grid not in ("", format_dims(0, 0, 0))
-        return "range" if self.demangled in _WORKLOADS and not has_grid else "kernel"
+        return "range" if self.demangled in _WORKLOADS and self.grid in ("", _NO_GRID) else "kernel"
+
+    @property
+    def failed(self) -> bool:
+        """Whether the kernel never ran."""
+        return self.grid == _NO_GRID and self.kind == "kernel"
 
 
 @lru_cache(maxsize=1 << 10)
@@ -56,10 +61,11 @@ def dims(text: str) -> str:
     return format_dims(*sizes) if len(sizes) == 3 and min(sizes) >= 0 else ""
 
 
+@lru_cache(maxsize=1 << 6)
 def capability(text: str) -> str:
     """Tidy a compute capability, which a spreadsheet turns into `8,6` or `8`."""
-    match = _VERSION.fullmatch(text.strip())
-    return f"{match[1]}.{match[2] or 0}" if match else ""
+    found = [x for x in readings(text) if x is not None and 1 <= x < 100]
+    return f"{found[0]:.1f}" if found else ""
 
 
 def function_name(demangled: str) -> str:

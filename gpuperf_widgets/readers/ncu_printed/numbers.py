@@ -21,9 +21,9 @@ _LONGEST = 400
 
 
 def _grammar(decimal: str, grouper: str) -> re.Pattern[str]:
-    group = f"[{grouper}{_OTHER_GROUPERS}]"
-    western = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
-    indian = rf"[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    group, grouper = f"[{grouper}{_OTHER_GROUPERS}]", re.escape(grouper)
+    western = rf"[1-9]\d{{0,2}}({group})\d{{3}}(?:\1\d{{3}})*"
+    indian = rf"[1-9]\d?(?:{grouper}\d\d)+{grouper}\d{{3}}"
     whole = rf"(?:\d+|{western}|{indian})"
     return re.compile(rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
 
@@ -31,7 +31,8 @@ def _grammar(decimal: str, grouper: str) -> re.Pattern[str]:
 def _misplaced(mark: str, decimal: str) -> re.Pattern[str]:
     """Match `mark` wherever it is not plainly between groups of three digits."""
     m, d = re.escape(mark), re.escape(decimal)
-    behind = (r"\D", r"\d{4}", r"\D0", r"\D0\d", r"\D0\d\d", rf"{d}\d", rf"{d}\d\d", rf"{d}\d{{3}}")
+    too_long, fraction = [r"\D", r"\d{4}"], [rf"{d}\d{{{n}}}" for n in (1, 2, 3)]
+    behind = too_long + fraction + [rf"[^\d{m}]0\d{{{n}}}" for n in (0, 1, 2)]
     return re.compile(m + r"(?:(?!\d{3}(?!\d))|" + "|".join(f"(?<={b}{m})" for b in behind) + ")")
 
 
@@ -73,6 +74,8 @@ def is_value(cell: str) -> bool:
 
 def whole(cell: str) -> int:
     """Read an id or a count, which has no fraction in any locale. -1 if it is neither."""
+    if len(cell) < 16 and cell.isdecimal():
+        return int(cell)
     found = [x for x in readings(cell) if x is not None and 0 <= x < 2**53 and x.is_integer()]
     return int(max(found, default=-1))
 
@@ -128,14 +131,12 @@ class Numbers:
         decimal, plain = self._decimal or ".", cells.copy()
         for i in odd:
             plain[i] = "0"
-        joined = original = "\t" + "\t".join(plain)
-        for mark in _GROUPERS[decimal]:
-            if mark in joined:
-                if _MISPLACED[mark, decimal].search(original):
-                    return None
-                joined = joined.replace(mark, "")
-        if decimal == "," or joined is not original:
-            plain = joined[1:].replace(",", ".").split("\t")
+        joined = "\t" + "\t".join(plain)
+        marks = "".join(mark for mark in _GROUPERS[decimal] if mark in joined)
+        if len(marks) > 1 or (marks and _MISPLACED[marks, decimal].search(joined)):
+            return None
+        if marks or decimal == ",":
+            plain = joined[1:].replace(marks, "").replace(",", ".").split("\t")
         try:
             return np.array(plain, np.float64) if len(plain) == len(cells) else None
         except ValueError:

@@ -9,12 +9,11 @@ from gpuperf_widgets.schema import join_path
 
 _BETWEEN = re.compile(r'" {1,4}(?:\d{1,20} {1,4})?"')
 # Nothing is escaped and names hold colons, so a name ends where the typed fields begin.
-_PAYLOAD = r":(?:none:none|(?i:u?int(?:32|64)|float|double):[^:]{0,64}|Json\w{0,10}:.{0,512}?)"
+_PAYLOAD = r":Json(?:Registered)?:|:(?:none:none|(?i:u?int(?:32|64)|float|double):[^:]{0,64})"
 _SHORT_TAIL = re.compile(_PAYLOAD + r"\Z")
-_LONG_TAIL = re.compile(_PAYLOAD + r":(?:none:none|A?RGB:\w{1,16}):(?:none|[A-Za-z]{4,12}):")
+_LONG_TAIL = re.compile(_PAYLOAD + r":(?:none:none|A?RGB:\w{1,16}):[A-Za-z]{4,12}:")
 _NUMBERED = re.compile(r"<\d{1,20},(.*)>")
 _STATE = "== NVTX State =="
-_LONGEST = 1 << 14
 
 
 def is_column(header: str) -> bool:
@@ -34,7 +33,7 @@ def _names(header: str, cell: str) -> list[str]:
     tail = _LONG_TAIL if "msg" in header else _SHORT_TAIL
     names = []
     for item in _BETWEEN.split(listed) if listed else ():
-        rest = item[:_LONGEST].split(":", before)[-1]
+        rest = item.split(":", before)[-1]
         match = tail.search(rest)
         message = rest[match.end() :] if match else ""
         name = rest[: match.start()] if match else rest
@@ -51,10 +50,14 @@ class ConsoleRanges:
         self._block: list[str] | None = None
         self._summary_indent: int | None = None
         self._stale = False
+        self._path: str | None = None
 
     @property
     def path(self) -> str:
-        return join_path([*self._started, *self._pushed])
+        """The ranges listed last."""
+        if self._path is None:
+            self._path = join_path([*self._started, *self._pushed])
+        return self._path
 
     def take(self, line: str, text: str) -> bool:
         """Read a line, stripped as `text`, if it belongs to a block."""
@@ -72,10 +75,11 @@ class ConsoleRanges:
                 self._started, self._pushed, self._stale = [], [], False
             is_domain = text == "<default domain>" or indent <= self._summary_indent
             self._pushed += [] if is_domain else [text[1:-1] or UNNAMED]
+        self._path = None
         return True
 
     def next_launch(self, summary: bool) -> None:
         """Pass a title. In a summary, the ranges above it hold until others are listed."""
         self._block, self._stale = None, True
         if not summary or self._summary_indent is None:
-            self._started, self._pushed, self._summary_indent = [], [], None
+            self._started, self._pushed, self._summary_indent, self._path = [], [], None, None

@@ -27,13 +27,17 @@ class Problems:
         if self._counts[kind] <= _EXAMPLES:
             self._places.setdefault(kind, []).append(f"line {line}, {excerpt(text)}")
 
+    def say(self, kind: str) -> None:
+        """Record trouble with the file as a whole."""
+        self._places[kind] = []
+
     def messages(self) -> list[str]:
         """Return a sentence for each kind."""
         found = []
         for kind, places in self._places.items():
             more = self._counts[kind] - len(places)
             listed = "; ".join([*places, f"and {more:,} more"] if more else places)
-            found.append(f"{self._name} {kind}: {listed}.")
+            found.append(f"{self._name} {kind}: {listed}." if listed else f"{self._name} {kind}.")
         return found
 
     def report(self) -> None:

@@ -59,7 +59,12 @@ class Results:
         self.units: dict[str, str] = {}
         self._layouts: dict[tuple[tuple[Key, ...], str, bool], Layout] = {}
         self._texts: dict[Notes[str], Notes[str]] = {}
-        self._keys: dict[Key, Key] = {}
+        self._keys: dict[tuple[str, ...], Key] = {}
+
+    @property
+    def text_names(self) -> set[str]:
+        """The metrics that are text by nature, or had text for a value."""
+        return {*filter(_TEXT.fullmatch, self.units)}.union(*self._texts)
 
     def check(self, launches: int = 0, metrics: int = 0) -> None:
         """Refuse the file if it is past a limit, counting what a parser still holds."""
@@ -71,10 +76,10 @@ class Results:
     def key(self, section: str, table: str, label: str, unit: str) -> Key:
         """Return a key that every launch with this row shares."""
         plain = section, table, label, unit
-        if (key := self._keys.get(plain)) is None:  # type: ignore[call-overload]
-            key = self._keys[Key(*plain)] = Key(*plain)
+        if (key := self._keys.get(plain)) is None:
+            key = self._keys[plain] = Key(*plain)
             limits.check(self.name, "the number of different rows", len(self._keys), 10 * METRICS)
-        return key  # type: ignore[no-any-return]
+        return key
 
     def layout(self, keys: Sequence[Key], launch: Launch) -> Layout:
         """Work out what a launch's cells are, once for all launches that print the same."""
@@ -141,12 +146,16 @@ class Rows:
         if self.launch.launches:
             self._ranges.append((cells[0], cells[1]) if len(cells) == 3 else ("", ""))
 
-    def starts_again(self, key: Key) -> bool:
+    def starts_again(self, key: Key, adjacent: bool = True) -> bool:
         """Whether this row is the launch's first once more, and so begins another launch."""
-        return bool(self.keys) and key[:3] == self.keys[0][:3] and key[:3] != self.keys[-1][:3]
+        if not self.keys or key[:3] != self.keys[0][:3]:
+            return False
+        # A table of several columns repeats a label on adjacent rows.
+        return not adjacent or key[:3] != self.keys[-1][:3]
 
     def hand_to(self, results: Results) -> None:
         """Finish the launch."""
+        results.check(metrics=len(self.keys))
         extremes = [cell for column in zip(*self._ranges, strict=True) for cell in column]
         results.add(self.launch, results.layout(self.keys, self.launch), self.cells + extremes)
         self.cells, self._ranges = [], []

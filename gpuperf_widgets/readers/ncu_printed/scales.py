@@ -12,30 +12,10 @@ _MULTIPLES = {
     for power, prefix in enumerate(("", "k", "m", "g", "t", "p"))
     for unit in ("byte", "hz")
 }
-_COUNTED = frozenset(
-    [
-        "%",
-        "1",
-        "block",
-        "branches",
-        "cluster",
-        "cycle",
-        "inst",
-        "instruction",
-        "pass",
-        "quad",
-        "register",
-        "request",
-        "sample",
-        "sector",
-        "sectors",
-        "sm",
-        "thread",
-        "tpc",
-        "warp",
-        "wavefront",
-    ]
-)
+_COUNTED = {
+    *("%", "1", "block", "branches", "cluster", "cycle", "inst", "pass", "quad", "register"),
+    *("request", "sample", "sector", "sectors", "sm", "thread", "tpc", "warp", "wavefront"),
+}
 
 
 def is_unit(word: str) -> bool:

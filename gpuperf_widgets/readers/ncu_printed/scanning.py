@@ -42,15 +42,18 @@ class _Stream:
 
     def interrupt(self, number: int, before: str) -> None:
         """Take what stood before one of ncu's messages, which may be half a row."""
-        before, self._interrupted = self._interrupted + before, ""
-        if (self._table or self._console).is_unfinished(before) or before.isspace():
+        if not before.strip():
+            return
+        if not self._interrupted and (self._table or self._console).is_unfinished(before):
             self._interrupted = before
-        elif before:
+        else:
             self.take(number, before, ended=True)
 
     def take(self, number: int, line: str, ended: bool) -> None:
         if self._interrupted:
             line, self._interrupted = self._interrupted + line, ""
+        if self._table is not None and self._console.is_title(line):
+            self._end_table()
         if header := find_header(line):
             self._end_table()
             self._console.end_launch()
@@ -79,7 +82,7 @@ class _Log:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._streams: dict[str, _Stream] = {}
-        self._number = 0
+        self._number = self._profiled = 0
         self._begun = False
         self._messages: dict[str, dict[str, None]] = {"ERROR": {}, "WARNING": {}, "PROF": {}}
 
@@ -117,6 +120,7 @@ class _Log:
         kept = self._messages[level]
         if len(kept) < _QUOTED * (1 + text.startswith(_REPORT)):
             kept[text[:500]] = None
+        self._profiled += text.startswith("==PROF== Profiling") and ": 0%" in text
         if level == "ERROR":
             self._results.problems.note(problems.NCU_ERROR, self._number, text)
 
@@ -126,6 +130,10 @@ class _Log:
         if not self._results.units:
             raise ProfileError(self._why_empty())
         self._check_last_launch()
+        printed = sum(max(result.launch.launches, 1) for result in self._results.found)
+        if printed < self._profiled:
+            warning = f"tells of {self._profiled:,} launches, but has the results of {printed:,}"
+            self._results.problems.say(warning)
 
     def _check_last_launch(self) -> None:
         """A file cut between two lines shows only as a last launch that stops early."""

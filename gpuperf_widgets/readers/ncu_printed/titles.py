@@ -15,7 +15,7 @@ _FIELDS = re.compile(
     r"|\d{4}-\S{2,6}-\d\d \d\d:\d\d:\d\d"
 )
 _SIZES = re.compile(r" ?(\([\d,.' ]{5,48}\)) ?[x×] ?(\([\d,.' ]{5,48}\))\Z")
-_DEVICE = re.compile(r"Device (\d{1,4})(?:, CC (\d+[.,]\d))?")
+_DEVICE = re.compile(r"Device (\d{1,4}), CC (\d{1,2}[.,]\d)")
 _PROCESS = re.compile(rf"\[({_COUNT})\] [^@\[]{{1,256}}@\S{{1,256}}\Z")
 _TAIL = 600
 
@@ -26,18 +26,22 @@ class Titles:
     def __init__(self) -> None:
         self.process, self._device, self._cc = -1, -1, ""
 
-    def take_heading(self, text: str) -> bool:
-        """Read a line if it names the process, or a summary's device."""
-        if "@" in text and (match := _PROCESS.search(text[-_TAIL:])):
+    def take_process(self, text: str) -> bool:
+        """Read a line if it names the process."""
+        if match := "@" in text and _PROCESS.search(text[-_TAIL:]):
             self.process, self._device, self._cc = whole(match[1]), -1, ""
-            return True
+        return bool(match)
+
+    def take_device(self, text: str) -> bool:
+        """Read a line if it names a summary's device."""
         if match := _DEVICE.fullmatch(text):
-            self._device, self._cc = int(match[1]), capability(match[2] or "")
+            self._device, self._cc = int(match[1]), capability(match[2])
         return bool(match)
 
     def launch(self, number: int, text: str) -> tuple[Launch, dict[str, str]] | None:
         """Read a title, if this is one. Also return the metrics that only the title gives."""
-        if ", Context " not in text and "nvocation" not in text:
+        tail = text[-_TAIL:]
+        if ", Context " not in tail and "nvocation" not in tail:
             return None
         name, fields = _peel(text)
         if "Context" not in fields and whole(fields.get("Invocations", "")) < 1:
