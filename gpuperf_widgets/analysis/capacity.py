@@ -75,6 +75,12 @@ def _first(*arrays: Floats) -> Floats:
     return found
 
 
+def attribute(table: Recorded, name: str) -> Floats:
+    """Return a size or a count, with NaN for what cannot be one."""
+    value = table.literal(name).value
+    return np.where((value >= 0) & (value < 2**63), value, np.nan)
+
+
 def _round_up(value: Floats, unit: Floats | int) -> Floats:
     return np.ceil(value / unit) * unit
 
@@ -116,7 +122,7 @@ class Launch:
         """Gather the launch attributes of a profile's rows."""
 
         def get(name: str) -> Floats:
-            return table.literal(f"launch__{name}").value
+            return attribute(table, f"launch__{name}")
 
         def size(coordinate: str) -> Floats:
             found = _first(get(f"{coordinate}_size"), _volumes(table.ds[coordinate].values))
@@ -125,7 +131,7 @@ class Launch:
         known = [ARCHITECTURES.get(cc, _UNKNOWN) for cc in table.ds["cc"].values.tolist()]
         columns = np.array(known, np.float64).reshape(table.size, len(_UNKNOWN)).T
         sm = {
-            field: _first(*(table.literal(n).value for n in _RECORDED.get(field, ())), column)
+            field: _first(*(attribute(table, n) for n in _RECORDED.get(field, ())), column)
             for field, column in zip(Architecture._fields, columns, strict=True)
         }
         carveout = get("shared_mem_config_size")

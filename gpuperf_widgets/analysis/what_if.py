@@ -15,6 +15,8 @@ from gpuperf_widgets.schema import objects
 
 #: Text prints waves to two decimals: from this many they give the SM count to 2 %.
 _ROUGH_WAVES = 0.25
+#: An SM with more shared memory than this is a damaged attribute, not a chip.
+_MOST_SHARED = 4096 * KIB
 
 
 class Trial(NamedTuple):
@@ -23,14 +25,15 @@ class Trial(NamedTuple):
     launched: xr.Dataset
     changed: xr.Dataset
     sweeps: dict[str, xr.Dataset]
+    ends: dict[str, float]  # the most that each setting can be
 
 
 def trial(residency: Residency, row: int, changes: dict[str, int]) -> Trial | None:
     """Try changes on one row. None if its launch attributes are not all known."""
     launched = what_if(residency, row).isel(case=0)
-    if np.isnan(launched["theoretical"].item()):
-        return None
     most_shared = residency.launch.sm["shared"][row] - residency.launch.sm["reserved"][row]
+    if np.isnan(launched["theoretical"].item()) or not KIB <= most_shared <= _MOST_SHARED:
+        return None
     steps = {
         "block_size": np.arange(WARP_SIZE, MAX_BLOCK_SIZE + 1, WARP_SIZE),
         "registers": np.append(np.arange(16, MAX_REGISTERS, 8), MAX_REGISTERS),
@@ -40,7 +43,8 @@ def trial(residency: Residency, row: int, changes: dict[str, int]) -> Trial | No
     for name, values in steps.items():
         stops = np.union1d(values, [launched[name].item(), changes.get(name, values[0])])
         sweeps[name] = what_if(residency, row, **{**changes, name: stops})
-    return Trial(launched, what_if(residency, row, **changes).isel(case=0), sweeps)
+    ends = {name: float(values[-1]) for name, values in steps.items()}
+    return Trial(launched, what_if(residency, row, **changes).isel(case=0), sweeps, ends)
 
 
 def what_if(residency: Residency, row: int, **changes: Any) -> xr.Dataset:

@@ -16,9 +16,10 @@ from gpuperf_widgets.analysis.what_if import Trial, trial
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.base import Panel
 from gpuperf_widgets.panels.controls import set_visible
-from gpuperf_widgets.plots.residency import SETTINGS, occupancy_view, setting_text
+from gpuperf_widgets.plots.residency import details, occupancy_view, trial_sources
 from gpuperf_widgets.plots.slots import ROW_SOURCE
 from gpuperf_widgets.plots.view import View
+from gpuperf_widgets.plots.what_if import SETTINGS, outcome, setting_text
 
 _TRAITS = {"block_size": "block_size", "registers": "registers", "shared": "shared_memory"}
 
@@ -75,7 +76,8 @@ class Occupancy(Panel):
             self._sliders[name] = slider
         self._reset = w.Button(description="As launched", layout={"width": "auto"})
         self._reset.on_click(self._as_launched)
-        return [*self._sliders.values(), self._reset]
+        self._outcome = w.HTML(layout={"width": "100%"})
+        return [*self._sliders.values(), self._reset, self._outcome]
 
     def _slid(self, name: str, change: Any) -> None:
         if not self._holding:
@@ -102,16 +104,17 @@ class Occupancy(Panel):
         found = residency.dataset()
         if self._trial is None:
             return found
-        outcome = self._trial.changed
+        tried = self._trial.changed
         names = ("theoretical", "waves", "limiter")
-        return found.assign({f"what_if_{name}": outcome[name].variable for name in names})
+        return found.assign({f"what_if_{name}": tried[name].variable for name in names})
 
     def _follow(self, changed: bool) -> None:
         """Put the sliders where the traits are, with a stop at the launch's own values."""
-        for control in (*self._sliders.values(), self._reset):
+        for control in self._bar.children:
             set_visible(control, self._trial is not None)
         self._reset.disabled = not changed
         if self._trial is not None:
+            self._outcome.value = outcome(self._trial)
             for name, slider in self._sliders.items():
                 stops = self._trial.sweeps[name][name].values.astype(int).tolist()
                 options = tuple((setting_text(name, stop), stop) for stop in stops)
@@ -119,6 +122,21 @@ class Occupancy(Panel):
                     if options != slider.options:
                         slider.options = options
                     slider.value = int(self._trial.changed[name].item())
+
+    def _redraw(self, change: Any = None) -> None:
+        tried = change is not None and change["name"] in _TRAITS.values()
+        if self._holding or not tried or self._trial is None:
+            super()._redraw(change)
+            return
+        # Building the figures again would make a slider lag, and only their data changes.
+        self._holding = True
+        try:
+            self._data = self._analyse(self._shown)
+            one = self._data.isel(kernel=self._at)
+            self._plot.set_columns(trial_sources(one, self._trial))
+            self._below.value = details(one, self._trial)
+        finally:
+            self._holding = False
 
     def _draw(self, data: xr.Dataset) -> View:
         return occupancy_view(data, self._at, self._trial)

@@ -36,17 +36,28 @@ _REACH = 134
 _LABEL_WIDTH = 190
 
 
+def capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def bar_data(layers: Sequence[Layer], details: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """Return the columns for `slot_bars`. `details` has each row's `text`, and its tooltip."""
+    data: dict[str, Any] = {"y": list(range(len(details["text"]))), **details}
+    for i, (left, right, colours) in enumerate(layers):
+        data |= {f"left{i}": left, f"right{i}": np.minimum(right, 100), f"colour{i}": colours}
+    return data
+
+
 def slot_bars(
     name: str,
     labels: Sequence[str],
-    layers: Sequence[Layer],
-    details: Mapping[str, Sequence[str]],
+    data: dict[str, Any],
     *,
     axis_label: str = "",
     title: str = "",
     chosen: int | None = None,
 ) -> figure:
-    """Draw layers on a 0 to 100 track. `details` has each row's `text`, and its tooltip."""
+    """Draw layers on a 0 to 100 track."""
     height = ROW_HEIGHT * len(labels) + (46 if axis_label else 12) + 26 * bool(title)
     plot = theme.make_figure(
         height, x_range=(-1, _REACH), y_range=(len(labels) - 0.5, -0.5),
@@ -55,16 +66,13 @@ def slot_bars(
     plot.grid.visible, plot.xaxis.visible = False, bool(axis_label)
     plot.xaxis.axis_label, plot.xaxis.ticker = axis_label, [0, 25, 50, 75, 100]
     theme.name_ticks(plot.yaxis[0], dict(enumerate(labels)))
-    data: dict[str, Any] = {"y": list(range(len(labels))), **details}
-    for i, (left, right, colours) in enumerate(layers):
-        data |= {f"left{i}": left, f"right{i}": np.minimum(right, 100), f"colour{i}": colours}
     source = ColumnDataSource(data, name=name)
     cell: dict[str, Any] = {"y": "y", "height": 0.68, "source": source, "line_color": None}
     drawn: list[Any] = [
         plot.hbar(left=0, right=100, fill_color=theme.TRACK, **cell),
         *(
             plot.hbar(left=f"left{i}", right=f"right{i}", fill_color=f"colour{i}", **cell)
-            for i in range(len(layers))
+            for i in range(sum(column.startswith("left") for column in data))
         ),
         plot.text(x=100, y="y", text="text", x_offset=6, source=source, **theme.text_style()),
     ]
@@ -109,7 +117,7 @@ def slot_figure(found: xr.Dataset, chosen: int) -> figure:
     }
     labels = short_names(found, 26) if count > 1 else ["Warp slots"]
     axis, click = "% of all warp slots, over elapsed cycles", chosen if count > 1 else None
-    return slot_bars(ROW_SOURCE, labels, layers, details, axis_label=axis, chosen=click)
+    return slot_bars(ROW_SOURCE, labels, bar_data(layers, details), axis_label=axis, chosen=click)
 
 
 def launch_reasons(one: xr.Dataset) -> Html:
@@ -121,7 +129,7 @@ def launch_reasons(one: xr.Dataset) -> Html:
         waits = [stalls[resource][queue] if resource in stalls else math.nan for queue in QUEUES]
         cells: list[Any] = [use.get(resource, math.nan), *waits]
         if np.isfinite(cells).any():
-            rows.append([label[0].upper() + label[1:], *map(percent, cells)])
+            rows.append([capital(label), *map(percent, cells)])
     header = ["Resource", "In use on active SMs"]
     if recorded := bool(np.isfinite(stalls.values).any()):
         header += [f"{label} launch stalled" for label in _QUEUE_LABELS.values()]

@@ -14,7 +14,7 @@ def test_dragging_a_slider_shows_what_would_happen(notebook):
     notebook.page.mouse.up()
     assert notebook.value("panel.registers") == 255
     # 255 registers leave room for two blocks of four warps, of 48.
-    assert notebook.columns("chosen_registers") == {"x": [255], "y": [pytest.approx(100 / 6)]}
+    assert notebook.columns("tried")["y"] == pytest.approx([100 / 6] * 3)
     assert "2 blocks" in notebook.columns("limits")["text"]
     notebook.press("As launched")
     assert notebook.value("panel.registers") is None
@@ -26,4 +26,4 @@ def test_a_click_chooses_the_row(notebook):
     notebook.click("rows", 50, 1)
     assert notebook.value("panel.focus") == 3
     theoretical = notebook.value("panel.data.theoretical.sel(kernel=3).item()")
-    assert notebook.columns("launched_registers")["y"] == [pytest.approx(theoretical)]
+    assert notebook.columns("launched")["y"] == pytest.approx([theoretical] * 3)

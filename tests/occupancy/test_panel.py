@@ -27,9 +27,16 @@ def test_a_slider_sets_only_its_own_trait_and_the_button_undoes_it():
     assert (panel.shared_memory, panel._sliders["shared"].value) == (None, 7200)
 
 
+def test_a_slider_leaves_the_same_picture_as_drawing_afresh():
+    slid, fresh = (gw.Occupancy(gw.example("lavamd"), registers=given) for given in (None, 128))
+    slid.registers = 128
+    assert slid._plot.columns == fresh._plot.columns
+    assert slid._below.value == fresh._below.value
+
+
 def test_settings_that_cannot_launch_say_so():
     panel = gw.Occupancy(gw.example("lavamd"), block_size=1024, registers=128)
-    assert "the launch would fail" in panel._above.value
+    assert "the launch would fail" in panel._outcome.value
 
 
 def test_another_row_starts_as_launched():

@@ -1,0 +1,142 @@
+"""What another block size, register count or shared memory would do: curves, and a table."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from bokeh.models import ColumnDataSource, LinearAxis
+from bokeh.plotting import figure
+
+from gpuperf_widgets.analysis.capacity import KIB
+from gpuperf_widgets.analysis.labels import NO_VALUE, percent
+from gpuperf_widgets.analysis.residency import RESOURCE_LABELS
+from gpuperf_widgets.analysis.what_if import Trial
+from gpuperf_widgets.plots import theme
+from gpuperf_widgets.plots.markup import Html, join, muted, note, strong, table
+from gpuperf_widgets.schema import Floats
+
+Sources = dict[str, dict[str, Any]]
+
+
+class Setting(NamedTuple):
+    """A setting's name, its axis, and that axis's unit."""
+
+    label: str
+    axis: str
+    unit: int = 1
+
+
+SETTINGS = {
+    "block_size": Setting("Block size", "Threads per block"),
+    "registers": Setting("Registers", "Registers per thread"),
+    "shared": Setting("Shared memory", "Shared KiB per block", KIB),
+}
+# The three curves share one figure, which draws in a third of the time. Each is 1 wide.
+_PITCH = 1.2
+
+
+def setting_text(name: str, value: float) -> str:
+    """Write a block size, a register count or a size of shared memory."""
+    return f"{value / KIB:.4g} KiB" if name == "shared" else f"{value:.0f}"
+
+
+def differs(trial: Trial) -> bool:
+    """Whether any setting is other than as launched."""
+    return any(trial.changed[name].item() != trial.launched[name].item() for name in SETTINGS)
+
+
+def outcome(trial: Trial) -> Html:
+    """Say what the settings would do."""
+    if not differs(trial):
+        return muted("Move a slider to see what would happen.")
+    before, after = (case["theoretical"].item() for case in (trial.launched, trial.changed))
+    resource = RESOURCE_LABELS[trial.changed["limiter"].item()]
+    if after == 0:
+        return join("With these settings ", strong("the launch would fail"), f", for {resource}.")
+    verb = "stay at" if after == before else f"go from {percent(before)} to"
+    why = f", limited by {resource}" if after < 100 else ""
+    return join(f"Theoretical occupancy would {verb} ", strong(percent(after)), why, ".")
+
+
+def _across(trial: Trial, name: str, values: Any) -> Floats:
+    found: Floats = np.minimum(np.asarray(values, float) / trial.ends[name], 1)
+    return found + _PITCH * list(SETTINGS).index(name)
+
+
+def curve_sources(trial: Trial) -> Sources:
+    """Return the data of `curves`. A value holds from the stop before it up to its own."""
+    xs: list[Any] = []
+    ys: list[Any] = []
+    for name, sweep in trial.sweeps.items():
+        xs += [np.repeat(_across(trial, name, sweep[name].values), 2)[:-1], [np.nan]]
+        ys += [np.repeat(sweep["theoretical"].values, 2)[1:], [np.nan]]
+    found: Sources = {"curves": {"x": np.concatenate(xs), "y": np.concatenate(ys)}}
+    for kind, case in (("launched", trial.launched), ("tried", trial.changed)):
+        found[kind] = {
+            "x": [float(_across(trial, name, case[name].item())) for name in SETTINGS],
+            "y": [case["theoretical"].item()] * len(SETTINGS),
+        }
+    return found
+
+
+def curves(trial: Trial) -> figure:
+    """Draw theoretical occupancy against each setting, with the other two held."""
+    span = (-0.05, _PITCH * len(SETTINGS) - 0.1)
+    plot = theme.make_figure(200, x_range=span, y_range=(-6, 108), min_border_top=14)
+    plot.yaxis.axis_label, plot.yaxis.ticker = "Theoretical (%)", [0, 25, 50, 75, 100]
+    plot.grid.visible = False
+    ticks: dict[float, str] = {}
+    for name, setting in SETTINGS.items():
+        step = 2 ** round(math.log2(trial.ends[name] / 4))
+        stops = np.arange(0, trial.ends[name] + 2, step)
+        labels = (f"{stop / setting.unit:g}" for stop in stops)
+        ticks |= dict(zip(_across(trial, name, stops).tolist(), labels, strict=True))
+    theme.name_ticks(plot.xaxis[0], ticks)
+    plot.xaxis[0].update(major_label_text_color=theme.MUTED, major_label_text_font_size="11px")
+    titles = LinearAxis()
+    theme.style_axis(titles)
+    theme.name_ticks(titles, {_PITCH * i + 0.5: s.axis for i, s in enumerate(SETTINGS.values())})
+    plot.add_layout(titles, "below")
+    left, level = (grid.ravel() for grid in np.meshgrid(_PITCH * np.arange(3), range(0, 101, 25)))
+    plot.segment(
+        left.tolist(), level.tolist(), (left + 1).tolist(), level.tolist(), color=theme.GRID
+    )
+    source = {
+        name: ColumnDataSource(data, name=name) for name, data in curve_sources(trial).items()
+    }
+    plot.line("x", "y", source=source["curves"], line_color=theme.BLUE, line_width=2)
+    ring: dict[str, Any] = {"size": 12, "fill_color": None, "line_color": theme.INK}
+    plot.scatter("x", "y", source=source["launched"], **ring)
+    plot.scatter("x", "y", source=source["tried"], size=6, color=theme.INK)
+    return plot
+
+
+def wave_texts(case: xr.Dataset) -> list[str]:
+    """Write the number of waves, and how full the last is."""
+    waves, tail = case["waves"].item(), case["tail"].item()
+    if not math.isfinite(waves):
+        return [NO_VALUE, NO_VALUE]
+    return [f"{waves:,.2f}", f"{100 - tail:.0f} % full" if waves >= 0.005 else NO_VALUE]
+
+
+def trial_table(one: xr.Dataset, trial: Trial) -> Html:
+    """Set the launch beside the settings tried."""
+
+    def cells(label: str, case: xr.Dataset, waves: xr.Dataset) -> list[str]:
+        settings = (setting_text(name, case[name].item()) for name in SETTINGS)
+        blocks, theoretical = case["blocks"].item(), case["theoretical"].item()
+        return [label, *settings, f"{blocks:.0f}", percent(theoretical), *wave_texts(waves)]
+
+    rows = [cells("○ As launched", trial.launched, one)]
+    if differs(trial):
+        rows.append(cells("● What if", trial.changed, trial.changed))
+    names = (setting.label for setting in SETTINGS.values())
+    header = ["", *names, "Blocks per SM", "Theoretical", "Waves", "Last wave"]
+    caveat = (
+        "A wave is as many blocks as the GPU holds at once; a partial one matters only among few. "
+        "More occupancy helps only a kernel that waits on latency."
+    )
+    return join(table(header, rows, "l" + "r" * 7), note(caveat))
