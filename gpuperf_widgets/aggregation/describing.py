@@ -54,6 +54,8 @@ def describe_groups(members: Members) -> dict[str, Any]:
 
 def _common(members: Members, name: str, rows: Mask) -> NDArray[Any]:
     values, groups, default = members.table.ds[name].values, members.groups, ROW_DEFAULTS[name]
+    if rows.all() and (values == values[0]).all():
+        return values[np.zeros(len(groups), np.intp)]
     first = groups.first(rows)
     found = np.where(first >= 0, values[first], default).astype(values.dtype)
     differ = groups.any(rows & (values != found[groups.codes]))

@@ -65,6 +65,10 @@ class Members:
             if column.empty:
                 continue
             usable = self.live & column.known & (column.value >= 0) & ~(column.coverage < 1)
+            if not formulas and usable.all():
+                exact = ~groups.any(column.quality != EXACT)
+                rows, source, formulas = column.value, np.zeros_like(source), [column.how]
+                break
             better = (found := groups.total(usable)) > reached
             take = better[groups.codes]
             rows[take] = np.where(usable, column.value, np.nan)[take]
@@ -87,6 +91,8 @@ class Members:
         """Return one column's weighted mean for each group."""
         weights, groups = self.weights(weight).rows, self.groups
         used = self.live & column.known & np.isfinite(weights)
+        if used.all():
+            return ratio(groups.total(column.value * weights), groups.total(weights))
         weights_used = np.where(used, weights, 0.0)
         found = ratio(
             groups.total(np.where(used, column.value, 0.0) * weights_used),

@@ -41,6 +41,8 @@ def pool(members: Members, index: Mapping[str, int], result: Combined) -> dict[s
             estimate = join_quality(APPROXIMATE, rule_for(name).quality)
             result.quality[groups, j] = quality if listed else estimate
             winner[groups], pending[groups] = np.array(parts, object)[best], False
+            if not pending.any():
+                break
         result.quality[pending, j] = join_quality(result.quality[pending, j], UPPER_BOUND)
         busiest[name] = winner.tolist()
     return busiest
@@ -55,16 +57,16 @@ def _ways(
 ) -> Iterator[tuple[list[str], Mask, bool]]:
     """Yield sets of parts, the groups that each one fits, and whether the report listed it."""
     table, groups = members.table, members.groups
-    figure = table.resolve(name)
-    counted = members.live & figure.known
+    # The figure is asked for only where it is needed: a sampled one takes long to decode.
     for parts in dict.fromkeys(lists):
         if parts and all(part in index for part in parts):
             has_list = np.array([other == parts for other in lists])[list_of_row]
+            counted = members.live & table.resolve(name).known
             yield list(parts), ~groups.any(counted & ~has_list), True
-    if present := [part for part in known_parts(name) if part in index]:
-        largest = np.full(table.size, np.nan)
-        for part in present:
-            largest = np.fmax(largest, table.peek(part))
+    present = [part for part in known_parts(name) if part in index]
+    if present and not np.isnan(largest := table.largest(present)).all():
+        figure = table.resolve(name)
+        counted = members.live & figure.known
         reproduced = np.abs(largest - figure.value) <= ROUNDING
         # A mean that stood in for pooling is no evidence that the parts are all there.
         if parse(name).rollup != "max":

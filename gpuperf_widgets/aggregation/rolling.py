@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from gpuperf_widgets.aggregation.combining import Combined, cells_of, combine, stacked
+from gpuperf_widgets.aggregation.combining import Combined, combine
 from gpuperf_widgets.aggregation.describing import describe_groups
+from gpuperf_widgets.aggregation.filling import fill_gaps
 from gpuperf_widgets.aggregation.grouping import By, group_rows
 from gpuperf_widgets.aggregation.members import Members
 from gpuperf_widgets.aggregation.pooling import pool
-from gpuperf_widgets.aggregation.sums import Cells
 from gpuperf_widgets.errors import ProfileError, warn
 from gpuperf_widgets.metrics.aliases import modern
+from gpuperf_widgets.metrics.chunked import rehearse, with_columns
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.metrics.names import BASES, is_sampled, parse, pct
+from gpuperf_widgets.metrics.parts import known_parts
 from gpuperf_widgets.metrics.rules import Method, is_share_of_peak, rule_for
 from gpuperf_widgets.metrics.table import Peaks, Table
 from gpuperf_widgets.schema import (
@@ -31,7 +33,6 @@ from gpuperf_widgets.schema import (
 )
 
 THROUGHPUTS = ("pooled", "time_weighted")
-_REDONE_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,13 @@ def roll(
         raise ValueError(f"throughput must be one of {THROUGHPUTS}, not {throughput!r}")
     if not table.size:
         raise ProfileError("the profile has no kernels to roll up.")
+    groups = group_rows(table.ds, by, depth)
     table = _with_peaks(table)
-    members = Members(table, group_rows(table.ds, by, depth))
+    rehearse(table, lambda trial: _read_weights_and_parts(Members(trial, groups)))
+    members = Members(table, groups)
     notes = _failure_notes(table)
-    cells = cells_of(table.ds)
-    result = combine(members, table.names, cells, skipna)
-    _keep_lone_members(members, cells, result, list(table.index.values()))
-    notes += _fill_gaps(members, result, skipna)
+    result = combine(members, skipna)
+    notes += fill_gaps(members, result, skipna)
 
     rows = describe_groups(members)
     mixed = (rows["gpu"] == MIXED) | (rows["cc"] == MIXED)
@@ -154,13 +155,38 @@ def roll(
 def _with_peaks(table: Table) -> Table:
     """Record, as columns, the percentages that the user's peaks make derivable."""
     added: dict[str, Column] = {}
-    for counter in table.peaks:
-        names = [f"{counter}.avg.peak_sustained", *(pct(counter, basis) for basis in BASES)]
+    wanted = {c: [f"{c}.avg.peak_sustained", *(pct(c, b) for b in BASES)] for c in table.peaks}
+    rehearse(table, lambda trial: [trial.resolve(n) for names in wanted.values() for n in names])
+    for counter, names in wanted.items():
         if all(table.resolve(name).empty for name in names[1:]):
             warn(f"peaks names {counter}, but {source_name(table.ds)} lacks its count or cycles.")
             continue
         added |= {name: column for name in names if not (column := table.resolve(name)).empty}
-    return table.with_columns(added) if added else table
+    return with_columns(table, added) if added else table
+
+
+def _twins(name: str) -> list[str]:
+    """Name a unit's throughput on each basis. Empty for any other metric."""
+    parsed = parse(modern(name))
+    if rule_for(name).method is not Method.POOL or parsed.rollup != "avg" or is_sampled(name):
+        return []
+    return [name if b == parsed.basis else parsed.prefix + pct(parsed.counter, b) for b in BASES]
+
+
+def _read_weights_and_parts(members: Members) -> None:
+    """Read the whole columns that a rollup reads, outside its pass over the cells."""
+    table = members.table
+    _ = members.time_share
+    for name in table.names:
+        for one in (name, *_twins(name)):
+            members.weights(rule_for(one).weight)
+            if rule_for(one).method is Method.POOL and not is_sampled(one):
+                table.resolve(one)
+        rule, parts = rule_for(name), [part for part in known_parts(name) if part in table.index]
+        if rule.method is Method.POOL and parts:
+            table.largest(parts)
+        elif rule.weight.kind == "count" and np.isnan(members.weights(rule.weight).rows).any():
+            table.peek(name)
 
 
 def _some(names: list[str]) -> str:
@@ -175,49 +201,6 @@ def _failure_notes(table: Table) -> list[str]:
     return [f"{text} Such a launch counts in `launches`, and in no other figure."] if names else []
 
 
-def _keep_lone_members(
-    members: Members, cells: Cells, result: Combined, columns: list[int]
-) -> None:
-    """A group of one keeps all its values, with or without a rule or a weight."""
-    groups = np.flatnonzero(members.count == 1)
-    rows, at = members.groups.first(members.live)[groups], np.ix_(groups, np.array(columns, np.intp))
-    value, quality, coverage = cells
-    result.value[at] = value[rows]
-    result.quality[at] = EXACT if quality is None else np.nan_to_num(quality[rows])
-    covered = 1.0 if coverage is None else np.nan_to_num(coverage[rows], nan=1.0)
-    result.seen[at] = np.isfinite(value[rows]) * covered
-
-
-def _fill_gaps(members: Members, result: Combined, skipna: bool) -> list[str]:
-    """Redo the columns whose gaps another chip's name, a derivation or the samples can fill."""
-    table, notes = members.table, []
-    partial = np.asarray(result.gap.any(axis=0))
-    recorded = np.asarray((np.isfinite(result.value) | (result.seen > 0)).any(axis=0))
-    names = [
-        name
-        for j, name in enumerate(table.names)
-        if partial[j] and (is_sampled(name) or (recorded[j] and parse(modern(name)).is_hardware))
-    ]
-    for start in range(0, len(names), _REDONE_AT_ONCE):
-        scratch = table.scratch()
-        filled: dict[str, Column] = {}
-        for name in names[start : start + _REDONE_AT_ONCE]:
-            try:
-                column = scratch.resolve(name)
-            except ProfileError as error:
-                notes.append(f"Sampled metrics are NaN in this rollup: {error}")
-                continue
-            if (column.known & members.live & np.isnan(table.peek(name))).any():
-                filled[name] = column
-        if filled:
-            cells, columns = stacked(list(filled.values())), [table.index[n] for n in filled]
-            redone = combine(members, list(filled), cells, skipna)
-            for part in ("value", "quality", "seen"):
-                getattr(result, part)[:, columns] = getattr(redone, part)
-            _keep_lone_members(members, cells, result, columns)
-    return list(dict.fromkeys(notes))
-
-
 def _member_stats(
     members: Members, result: Combined, skipna: bool, mixed: Mask
 ) -> list[dict[str, float]]:
@@ -229,17 +212,18 @@ def _member_stats(
         for group in np.flatnonzero(wanted & np.isfinite(values)).tolist():
             stats[group][key] = float(values[group])
 
-    for name, j in table.index.items():
-        rule, parsed = rule_for(name), parse(modern(name))
-        if rule.method is Method.POOL and parsed.rollup == "avg" and not is_sampled(name):
-            for basis in BASES:
-                twin = name if basis == parsed.basis else parsed.prefix + pct(parsed.counter, basis)
-                own = table.member_stat("time_weighted", twin).or_else(table.resolve(twin))
-                if not own.empty:
-                    mean = members.mean(own, rule_for(twin).weight, skipna)
-                    keep(f"time_weighted:{twin}", mean, ~mixed)
-        elif rule.weight.kind == "count" and (unknown := np.isnan(result.value[:, j])).any():
-            for stat, pick in (("min", np.fmin), ("max", np.fmax)):
-                own = table.member_stat(stat, name).or_else(Column.of(table.peek(name)))
-                keep(f"{stat}:{name}", groups.extreme(pick, own.where(members.live).value), unknown)
+    for twin in (twin for name in table.names for twin in _twins(name)):
+        own = table.member_stat("time_weighted", twin).or_else(table.resolve(twin))
+        if not own.empty:
+            keep(f"time_weighted:{twin}", members.mean(own, rule_for(twin).weight, skipna), ~mixed)
+    unknown = {
+        name: lacking
+        for name, j in table.index.items()
+        if rule_for(name).weight.kind == "count" and (lacking := np.isnan(result.value[:, j])).any()
+    }
+    table.announce(unknown)
+    for name, lacking in unknown.items():
+        for stat, pick in (("min", np.fmin), ("max", np.fmax)):
+            own = table.member_stat(stat, name).or_else(Column.of(table.peek(name)))
+            keep(f"{stat}:{name}", groups.extreme(pick, own.where(members.live).value), lacking)
     return stats

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,8 +54,7 @@ def save(ds: xr.Dataset, path: str | os.PathLike[str]) -> None:
     1
     """
     ds, target = as_profile(ds), Path(path).expanduser().resolve()
-    if find_spec("zarr") is None:
-        raise ImportError("Saving needs Zarr: pip install 'gpuperf-widgets[store]'")
+    require_zarr()
     _protect_recording(ds, target)
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
@@ -74,6 +73,16 @@ def save(ds: xr.Dataset, path: str | os.PathLike[str]) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def require_zarr() -> None:
+    """Say how to install the extra, if it is missing."""
+    try:
+        found = import_module("zarr").__version__
+    except ImportError:
+        found = "0."
+    if int(found.partition(".")[0]) < 3:
+        raise ImportError("Saving needs Zarr 3: pip install 'gpuperf-widgets[store]'")
 
 
 def _placeholder(archive: Archive, name: str) -> NDArray[Any]:
@@ -102,7 +111,7 @@ def _saving(ds: xr.Dataset, what: str) -> Iterator[None]:
 
 
 def _write(ds: xr.Dataset, file: IO[bytes], folder: Path) -> None:
-    names = [name for name in ds.variables if name not in (*saved.NOTES, "handle")]
+    names = [name for name in (*ds.data_vars, *ds.coords) if name not in (*saved.NOTES, "handle")]
     listed = [str(name) for name in names if name in ds.coords and name not in ds.dims]
     with _saving(ds, "an attribute"):
         attrs = encoded(ds.attrs)

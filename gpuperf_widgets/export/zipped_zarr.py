@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
-from zipfile import ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +89,7 @@ class ZippedZarr:
     def _write(self, key: str) -> None:
         # A fixed date, so that the same profile always gives the same bytes.
         member = ZipInfo(key)
+        member.compress_type = ZIP_DEFLATED if key.endswith("zarr.json") else ZIP_STORED
         member.external_attr = 0o644 << 16
         self._zip.writestr(member, self._pending.pop(key).to_bytes())
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from gpuperf_widgets.metrics.aliases import aliases, modern
+from gpuperf_widgets.metrics.cells import Cells, Gathered, cells_of, is_chunked, largest
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.metrics.names import Name, is_sampled, parse
-from gpuperf_widgets.metrics.samples import sampled_figures
+from gpuperf_widgets.metrics.samples import ReducedHandle, sampled_coverage, sampled_figures
 from gpuperf_widgets.metrics.units import unit_of
-from gpuperf_widgets.schema import APPROXIMATE, MIXED, Floats, Handle, Mask, as_profile
+from gpuperf_widgets.schema import APPROXIMATE, EXACT, MIXED, Floats, Handle, Mask, as_profile
 
 _TIMING = re.compile(r"gpu__time_duration|\w+__cycles_(elapsed|active)")
 
@@ -23,34 +26,62 @@ class Recorded:
     """Access to a profile's columns. `touched` collects the names that have been read."""
 
     def __init__(self, ds: xr.Dataset) -> None:
-        self.ds = as_profile(ds)
+        self.ds = _with_coordinates_loaded(as_profile(ds))
         self.size: int = self.ds.sizes["kernel"]
         self.names: list[str] = self.ds["metric"].values.tolist()
         self.index = {name: j for j, name in enumerate(self.names)}
         self.nothing = Column.of(np.full(self.size, np.nan))
         self.touched: set[str] = set()
         self._columns: dict[str, Column] = {}
+        self._figures: dict[int, tuple[dict[str, float], dict[str, float]]] = {}
 
-    def _cells(self, variable: str, j: int, default: float) -> Floats:
-        if variable not in self.ds.variables:
-            return np.full(self.size, default)
-        cells = np.array(self.ds.variables[variable].data[:, j], np.float64)
-        cells[np.isnan(cells)] = default
-        return cells
+    @cached_property
+    def gathered(self) -> Gathered | None:
+        """Where the columns of a Dask-backed profile are kept."""
+        if not is_chunked(self.ds):
+            return None
+        timing = [j for j in self._measured[0] if parse(self.names[j]).rollup != "min"]
+        return Gathered(self.ds, partial(_failed, *self._measured), timing)
+
+    @cached_property
+    def _in_memory(self) -> Cells:
+        return cells_of(self.ds)
+
+    def _stored(self, name: str) -> Cells:
+        j = self.index[name]
+        if self.gathered is not None:
+            return self.gathered.column(j)
+        value, quality, coverage = self._in_memory
+        return Cells(value[:, j], *(None if a is None else a[:, j] for a in (quality, coverage)))
+
+    def announce(self, names: Iterable[str]) -> None:
+        """Say that these columns are about to be read, so that Dask gets them in one pass."""
+        if self.gathered is not None and (columns := [self.index[name] for name in names]):
+            self.gathered.fetch(columns)
 
     def peek(self, name: str) -> Floats:
         """Return a column's stored values, without keeping them."""
-        return self._cells("value", self.index[name], np.nan)
+        return np.array(self._stored(name).value)
+
+    def largest(self, names: Sequence[str]) -> Floats:
+        """Return each row's largest stored value in these columns."""
+        columns = tuple(self.index[name] for name in names)
+        if self.gathered is not None:
+            return self.gathered.column(columns).value
+        return largest(self._in_memory.value, columns)
 
     def literal(self, name: str) -> Column:
         """Return the column of exactly this name. A sampled one is computed from its samples."""
         if name not in self.index:
             return self.nothing
         if name not in self._columns:
-            j = self.index[name]
-            quality = self._cells("quality", j, 0).astype(np.uint8)
-            value, coverage = self._cells("value", j, np.nan), self._cells("coverage", j, 1)
-            column = Column(value, quality, coverage, name)
+            value, quality, coverage = self._stored(name)
+            column = Column(
+                np.array(value),
+                _filled(quality, self.size, EXACT, np.uint8),
+                _filled(coverage, self.size, 1.0, np.float64),
+                name,
+            )
             if is_sampled(name):
                 column = column.or_else(self._from_samples(name, ~column.known))
             self._columns[name] = column
@@ -58,11 +89,27 @@ class Recorded:
         return self._columns[name]
 
     def _from_samples(self, name: str, wanted: Mask) -> Column:
-        value, handles = np.full(self.size, np.nan), self.ds["handle"].values
-        for row in np.flatnonzero(wanted):
-            if isinstance(handles[row], Handle):
-                value[row] = sampled_figures(handles[row]).get(name, np.nan)
-        return Column(value, np.full(self.size, APPROXIMATE, np.uint8), np.ones(self.size), name)
+        value, coverage = np.full(self.size, np.nan), np.ones(self.size)
+        for row, figures, covered in self._sampled(wanted):
+            value[row], coverage[row] = figures.get(name, np.nan), covered.get(name, 1.0)
+        return Column(value, np.full(self.size, APPROXIMATE, np.uint8), coverage, name)
+
+    def _sampled(self, wanted: Mask) -> Iterator[tuple[int, dict[str, float], dict[str, float]]]:
+        # Kept here too: asked column by column, a long profile would outrun any bounded cache.
+        handles = self.ds["handle"].values
+        for row in np.flatnonzero(wanted & self._has_samples).tolist():
+            if row not in self._figures:
+                self._figures[row] = sampled_figures(handles[row]), sampled_coverage(handles[row])
+            yield row, *self._figures[row]
+
+    @cached_property
+    def _has_samples(self) -> Mask:
+        """Rows that leave some figures to their samples."""
+        handles = self.ds["handle"].values
+        kinds = {kind: issubclass(kind, Handle) for kind in set(map(type, handles))}
+        if not any(kinds.values()):
+            return np.zeros(self.size, bool)
+        return np.array([kinds[type(h)] and not isinstance(h, ReducedHandle) for h in handles])
 
     def recorded(self, name: str) -> Column:
         """Return a metric as recorded, under this name or the one that each row's chip has."""
@@ -114,8 +161,8 @@ class Recorded:
         return found
 
     @cached_property
-    def failed(self) -> Mask:
-        """Launches whose collection failed: no duration, no cycles and no other activity."""
+    def _measured(self) -> tuple[list[int], list[int]]:
+        """The columns that hold times or cycles, and all that the hardware measures."""
         measured = [
             (parsed, self.index[name])
             for family in self.families.values()
@@ -123,18 +170,14 @@ class Recorded:
             if parsed.is_hardware and "peak_sustained" not in parsed.sub.split(".")
         ]
         timing = [j for parsed, j in measured if _TIMING.fullmatch(parsed.counter)]
-        suspect = np.full(self.size, bool(measured))
-        for j in timing:
-            suspect &= ~np.isfinite(self._cells("value", j, np.nan))
-            if not suspect.any():
-                return suspect
-        # A run with `--metrics` may not have asked for time at all. A failed one keeps some zeros.
-        for _, j in measured:
-            cells = self._cells("value", j, np.nan)
-            suspect &= ~np.isfinite(cells) | ((cells == 0) & bool(timing))
-            if not suspect.any():
-                break
-        return suspect
+        return timing, [j for _, j in measured]
+
+    @cached_property
+    def failed(self) -> Mask:
+        """Launches whose collection failed: no duration, no cycles and no other activity."""
+        if self.gathered is not None:
+            return self.gathered.failed()
+        return _failed(*self._measured, self._in_memory.value)
 
     @cached_property
     def _summarised(self) -> list[tuple[int, dict[str, float]]]:
@@ -150,3 +193,31 @@ class Recorded:
                 np.nan,
             )
         return Column.of(value, name)
+
+
+def _with_coordinates_loaded(ds: xr.Dataset) -> xr.Dataset:
+    """`Dataset.chunk` defers the coordinates too, and they are small and needed often."""
+    deferred = {name: c for name, c in ds.coords.variables.items() if c.chunks is not None}
+    loaded = {n: xr.Variable(c.dims, c.values, c.attrs, fastpath=True) for n, c in deferred.items()}
+    return ds.assign_coords(loaded) if loaded else ds
+
+
+def _filled(cells: NDArray[Any] | None, size: int, usual: float, dtype: type) -> NDArray[Any]:
+    if cells is None:
+        return np.full(size, usual, dtype)
+    return np.where(np.isnan(cells), usual, cells).astype(dtype, copy=False)
+
+
+def _failed(timing: list[int], measured: list[int], value: Floats) -> Mask:
+    suspects = np.arange(len(value) if measured else 0)
+    for j in timing:
+        suspects = suspects[~np.isfinite(value[suspects, j])]
+    # A run with `--metrics` may not have asked for time at all. A failed one keeps some zeros.
+    for j in measured:
+        if not len(suspects):
+            break
+        cells = value[suspects, j]
+        suspects = suspects[~np.isfinite(cells) | ((cells == 0) & bool(timing))]
+    failed = np.zeros(len(value), bool)
+    failed[suspects] = True
+    return failed

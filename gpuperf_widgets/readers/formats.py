@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any, NamedTuple
@@ -117,8 +116,6 @@ def _read_one(source: Source, options: Options) -> xr.Dataset:
         saved: xr.Dataset = _reader("saved").read(source, options)
         return saved if options.rows is None else _rows_of_kind(saved, options.rows)
     for name in _READERS:
-        if not find_spec(f"{__package__}.{name}"):
-            continue
         if _reader(name).claims(source):
             return _rows_of_kind(_reader(name).read(source, options), options.rows)
     raise ProfileError(

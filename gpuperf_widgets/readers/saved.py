@@ -72,7 +72,8 @@ def profile_in(archive: Archive, read_cells: ReadCells) -> xr.Dataset:
 
 
 def _checked(ds: xr.Dataset) -> xr.Dataset:
-    for name in ROW_DEFAULTS:
+    # A later release may know coordinates that the file lacks. `as_profile` adds those.
+    for name in ROW_DEFAULTS.keys() & ds.variables.keys():
         if ds.variables[name].dims != ("kernel",):
             raise ValueError(f"{name} is not over kernels")
     if not all(isinstance(name, str) for name in ds.variables["metric"].values):

@@ -1,0 +1,91 @@
+"""Redo the columns whose gaps another chip's name, a derivation or the samples can fill."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuperf_widgets.aggregation.combining import Combined, Recipe, stacked
+from gpuperf_widgets.aggregation.members import Members
+from gpuperf_widgets.aggregation.sums import Plan, Rows, Sums
+from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.metrics.aliases import modern
+from gpuperf_widgets.metrics.cells import Cells, fold, is_chunked
+from gpuperf_widgets.metrics.names import is_sampled, parse
+from gpuperf_widgets.metrics.table import Peaks, Table
+from gpuperf_widgets.schema import EXACT, make_profile
+
+_REDONE_AT_ONCE = 32
+
+
+class _Redone(NamedTuple):
+    """`errors` says, by metric, why its samples could not be read."""
+
+    sums: Sums
+    errors: dict[str, str]
+
+
+def fill_gaps(members: Members, result: Combined, skipna: bool) -> list[str]:
+    """Mend `result`, and return the warnings that are due."""
+    table = members.table
+    partly = np.asarray(result.gap.any(axis=0))
+    recorded = np.asarray((np.isfinite(result.value) | (result.seen > 0)).any(axis=0))
+    names = [
+        name
+        for j, name in enumerate(table.names)
+        if partly[j] and (is_sampled(name) or (recorded[j] and parse(modern(name)).is_hardware))
+    ]
+    if not names:
+        return []
+    recipe = Recipe(members, names)
+
+    def job_for(rows: slice) -> Callable[[Cells], _Redone]:
+        redo = partial(_redone, names, recipe.rows.part(rows), recipe.plan)
+        if not is_chunked(table.ds):
+            return lambda cells: redo(table)
+        coords = {name: table.ds[name].values[rows] for name in ("gpu", "cc", "handle")}
+        return partial(_on_worker, redo, table.names, table.units, table.peaks, coords)
+
+    ((sums, errors),) = fold(table.ds, job_for, _merged)
+    redone, readable = recipe.result(sums, skipna), [name not in errors for name in names]
+    columns = [table.index[name] for name in names if name not in errors]
+    for part in ("value", "quality", "seen"):
+        getattr(result, part)[:, columns] = getattr(redone, part)[:, readable]
+    causes = dict.fromkeys(errors.values())
+    return [f"Sampled metrics are NaN in this rollup: {cause}" for cause in causes]
+
+
+def _on_worker(
+    redo: Callable[[Table], _Redone],
+    names: list[str],
+    units: list[str],
+    peaks: Peaks,
+    coords: dict[str, Any],
+    cells: Cells,
+) -> _Redone:
+    quality = EXACT if cells.quality is None else np.nan_to_num(cells.quality)
+    coverage = 1.0 if cells.coverage is None else cells.coverage
+    ds = make_profile(cells.value, names, units, quality=quality, coverage=coverage, **coords)
+    return redo(Table(ds, peaks))
+
+
+def _redone(names: list[str], rows: Rows, plan: Plan, table: Table) -> _Redone:
+    parts, errors = [], {}
+    for start in range(0, len(names), _REDONE_AT_ONCE):
+        scratch, columns = table.scratch(), []
+        for name in names[start : start + _REDONE_AT_ONCE]:
+            try:
+                columns.append(scratch.resolve(name))
+            except ProfileError as error:
+                columns.append(table.nothing)
+                errors[name] = str(error)
+        parts.append(Sums.of(rows, plan.part(start + np.arange(len(columns))), stacked(columns)))
+    return _Redone(Sums.side_by_side(parts), errors)
+
+
+def _merged(parts: Sequence[_Redone]) -> _Redone:
+    errors = {name: cause for part in reversed(parts) for name, cause in part.errors.items()}
+    return _Redone(Sums.merged([part.sums for part in parts]), errors)

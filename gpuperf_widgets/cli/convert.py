@@ -1,0 +1,57 @@
+"""`gpuperf convert`: any profiles as one saved profile."""
+
+from __future__ import annotations
+
+import argparse
+import glob
+import os
+from pathlib import Path
+
+import gpuperf_widgets as gw
+from gpuperf_widgets.cli import arguments, printable
+from gpuperf_widgets.export.store import require_zarr
+from gpuperf_widgets.readers.source import expand
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help=arguments.FILE_HELP)
+    parser.add_argument(
+        "-o", "--output", metavar="PATH", help="default for one FILE: its name with .gpuperf, here"
+    )
+    parser.add_argument(
+        "--metrics", metavar="A,B", help="keep only these names, patterns or short keys"
+    )
+    parser.add_argument(
+        "--no-counters", action="store_true", help="leave out samples and per-instance counts"
+    )
+    arguments.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    require_zarr()
+    example = arguments.example_name(args.files)
+    output = Path(args.output or f"{example or _only_stem(args.files)}.gpuperf")
+    if example is None:
+        _refuse_an_input(args.files, output)
+        metrics = args.metrics.split(",") if args.metrics else None
+        ds = gw.open_profile(args.files, metrics=metrics, rows=args.rows, decimal=args.decimal)
+    elif args.metrics:
+        raise ValueError("--metrics applies to files, not to examples.")
+    else:
+        ds = gw.example(example)
+    gw.save(ds.drop_vars("handle") if args.no_counters else ds, output)
+    size = f"{ds.sizes['kernel']:,} × {ds.sizes['metric']:,} (rows × metrics)"
+    print(printable(f"Wrote {output}: {size}, {output.expanduser().stat().st_size:,} bytes."))
+    return 0
+
+
+def _only_stem(files: list[str]) -> str:
+    if len(files) > 1 or (glob.has_magic(files[0]) and not os.path.exists(files[0])):
+        raise ValueError("several files become one saved profile. Name it with -o PATH.")
+    return Path(os.path.abspath(files[0])).stem
+
+
+def _refuse_an_input(files: list[str], output: Path) -> None:
+    """A second run of `convert '*' -o all.gpuperf` would otherwise count every launch twice."""
+    if output.exists() and any(isinstance(p, Path) and p.samefile(output) for p in expand(files)):
+        raise ValueError(f"{output} is also an input. Name another output with -o PATH.")

@@ -1,0 +1,187 @@
+"""A profile's cells, in memory or in Dask chunks, and the two ways to get at them.
+
+`fold` does a job on each chunk of rows. `Gathered` brings a few whole columns to this process.
+"""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpuperf_widgets.schema import EXACT, Floats, Mask, objects
+
+VARIABLES = ("value", "quality", "coverage")
+
+#: A column, or several of which only each row's largest value is wanted.
+Key: TypeAlias = int | tuple[int, ...]
+
+_T = TypeVar("_T")
+_BLOCK_ROWS = 1024
+_MERGED_AT_ONCE = 8
+_MOST_NEIGHBOURS = 64
+
+
+class Cells(NamedTuple):
+    """A profile's three variables. `quality` and `coverage` are None where all is exact or 1."""
+
+    value: Floats
+    quality: NDArray[Any] | None
+    coverage: Floats | None
+
+    @classmethod
+    def of(cls, value: Any, quality: Any, coverage: Any) -> Cells:
+        """Wrap arrays, without those that say nothing."""
+
+        def unless(array: Any, usual: float) -> Any:
+            uniform = array is not None and not any(array.strides)
+            return None if uniform and (array.flat[:1] == usual).all() else array
+
+        return cls(np.asarray(value, np.float64), unless(quality, EXACT), unless(coverage, 1))
+
+
+def is_chunked(ds: xr.Dataset) -> bool:
+    """Whether the values are a Dask array."""
+    return ds.variables["value"].chunks is not None
+
+
+def cells_of(ds: xr.Dataset) -> Cells:
+    """Return all of a profile's cells."""
+    return Cells.of(*(ds.variables[name].values if name in ds else None for name in VARIABLES))
+
+
+def fold(
+    ds: xr.Dataset,
+    job_for: Callable[[slice], Callable[[Cells], _T]],
+    merge: Callable[[Sequence[_T]], _T] | None = None,
+) -> list[_T]:
+    """Run `job_for(rows)` on the cells of each chunk, in one pass on Dask's current scheduler.
+
+    Return the results in order, or, with `merge`, the one that the workers merge them into.
+    """
+    if not is_chunked(ds):
+        return [job_for(slice(None))(cells_of(ds))]
+    import dask.array
+
+    sizes = (ds.variables["value"].chunks or ((),))[0]
+    arrays = [
+        ds.variables[name].chunk({"kernel": sizes, "metric": -1}).data if name in ds else None
+        for name in VARIABLES
+    ]
+    graph: dict[Any, Any] = {}
+    for array in arrays:
+        graph.update({} if array is None else array.__dask_graph__())
+    name, count = f"profile-chunk-{uuid.uuid4().hex}", len(sizes)
+    for i, edges in enumerate(pairwise(accumulate(sizes, initial=0))):
+        blocks = [None if array is None else (array.name, i, 0) for array in arrays]
+        graph[name, i] = (partial(_on_chunk, job_for(slice(*edges))), *blocks)
+    while merge is not None and count > 1:
+        keys = [(name, i) for i in range(count)]
+        name, count = f"profile-merge-{uuid.uuid4().hex}", -(-count // _MERGED_AT_ONCE)
+        for i in range(count):
+            own = keys[i * _MERGED_AT_ONCE : (i + 1) * _MERGED_AT_ONCE]
+            graph[name, i] = (partial(_merged, merge), *own)
+    make: Any = dask.array.Array
+    return list(make(graph, name, ((1,) * count,), meta=np.empty(0, object)).compute())
+
+
+def _on_chunk(job: Callable[[Cells], Any], *arrays: Any) -> NDArray[np.object_]:
+    return objects([job(Cells.of(*arrays))])
+
+
+def _merged(merge: Callable[[Sequence[Any]], Any], *boxes: Any) -> NDArray[np.object_]:
+    return objects([merge([box[0] for box in boxes])])
+
+
+def largest(value: Floats, columns: Sequence[int]) -> Floats:
+    """Return each row's largest value in these columns."""
+    starts, picked = range(0, max(len(value), 1), _BLOCK_ROWS), list(columns)
+    blocks = (value[start : start + _BLOCK_ROWS].T[picked] for start in starts)
+    return np.concatenate([np.fmax.reduce(block, axis=0) for block in blocks])
+
+
+class Gathered:
+    """The columns of a chunked profile that have been fetched so far.
+
+    Each fetch reads every file, so callers first `pretend`, to learn all that they will ask for.
+    """
+
+    def __init__(self, ds: xr.Dataset, failed: Callable[[Floats], Mask], usual: list[int]) -> None:
+        self._ds, self._find_failed, self._usual = ds, failed, usual
+        self._size, self._width = ds.variables["value"].shape
+        self._columns: dict[Key, Cells] = {}
+        self._failed: Mask | None = None
+        self._stand_in: float | None = None
+        self._missed: set[Key] = set()
+        self._misses = 0
+
+    def column(self, key: Key) -> Cells:
+        """Return one column."""
+        if key not in self._columns and self._stand_in is not None:
+            self._missed.add(key)
+            return Cells(np.full(self._size, self._stand_in), None, None)
+        if key not in self._columns:
+            self.fetch([key, *self._likely_next(key)])
+            self._misses += 1
+        return self._columns[key]
+
+    def _likely_next(self, key: Key) -> list[int]:
+        """Related metrics sort together. Take more of them each time that one comes unannounced."""
+        if isinstance(key, tuple) or not self._misses:
+            return []
+        reach = min(4**self._misses, _MOST_NEIGHBOURS)
+        return [*range(max(key - reach, 0), min(key + reach + 1, self._width)), *self._usual]
+
+    def failed(self) -> Mask:
+        """Mark the failed launches. Every fetch finds them on its way."""
+        if self._failed is None and self._stand_in is None:
+            self.fetch(self._usual)
+        return np.zeros(self._size, bool) if self._failed is None else self._failed
+
+    @contextmanager
+    def pretend(self, stand_in: float) -> Iterator[set[Key]]:
+        """Meanwhile, answer with `stand_in` for what is not here, and note the column."""
+        self._stand_in, self._missed = stand_in, set()
+        try:
+            yield self._missed
+        finally:
+            self._stand_in = None
+
+    def fetch(self, keys: Iterable[Key]) -> None:
+        """Get these columns, in one pass."""
+        wanted = list(set(keys) - self._columns.keys())
+        if not wanted and self._failed is not None:
+            return
+        job = partial(_some_columns, wanted, self._find_failed)
+        failed, found = zip(*fold(self._ds, lambda rows: job), strict=True)
+        self._failed = np.concatenate(failed)
+        for key in wanted:
+            self._columns[key] = _joined([columns.pop(key) for columns in found])
+
+
+def _some_columns(
+    keys: list[Key], failed: Callable[[Floats], Mask], cells: Cells
+) -> tuple[Mask, dict[Key, Cells]]:
+    def column(key: Key) -> Cells:
+        if isinstance(key, tuple):
+            return Cells(largest(cells.value, key), None, None)
+        return Cells._make(None if part is None else part[:, key].copy() for part in cells)
+
+    return failed(cells.value), {key: column(key) for key in keys}
+
+
+def _joined(pieces: list[Cells]) -> Cells:
+    def whole(variable: str, usual: Any) -> Any:
+        parts = [(getattr(piece, variable), len(piece.value)) for piece in pieces]
+        if all(part is None for part, _ in parts):
+            return None
+        return np.concatenate([np.full(n, usual) if part is None else part for part, n in parts])
+
+    return Cells(whole("value", np.nan), whole("quality", np.uint8(EXACT)), whole("coverage", 1.0))

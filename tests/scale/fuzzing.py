@@ -1,0 +1,152 @@
+"""Mutate binary, packed and saved profiles. Each must give a Dataset or a `ProfileError`.
+
+A long run: python -m tests.scale.fuzzing [CASES] [FIRST_SEED]
+"""
+
+import gzip
+import io
+import json
+import random
+import sys
+import time
+import traceback
+import warnings
+import zipfile
+from collections import Counter
+from functools import cache
+
+import xarray as xr
+import zstandard
+
+import gpuperf_widgets as gw
+from gpuperf_widgets.schema import Handle
+from tests import support
+from tests.reports.test_sources import zipped
+from tests.reports.writer import Result, varied
+from tests.saved.test_safety import members
+
+WORDS = (
+    b"\0" * 4,
+    b"\xff" * 4,
+    b"\xff\xff\xff\x7f",
+    b"\x01\0\0\0",
+    b"\x80" * 10,
+    b"\xff" * 9 + b"\1",
+)
+VALUES = (None, True, -1, 0, 1, 2, 2**31, 10**30, 1.5, "", "x", "|O", "<U9999999", "kernel", [], {})
+VALUES += ([0], [3, 3], [-1, -1], [10**6] * 2, ["kernel"], ["metric"], "string", "int8", "value")
+
+
+def mutated(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice((1, 1, 1, 2, 4, 16))):
+        at, other = (rng.randrange(len(data) + 1) for _ in range(2))
+        match rng.randrange(10):
+            case 0:
+                del data[at:]
+            case 1:
+                del data[at : at + rng.randrange(1, 9)]
+            case 2:
+                data[at:at] = data[other : other + rng.randrange(64)]
+            case 3 | 4:
+                word = rng.choice(WORDS)
+                data[at : at + len(word)] = word
+            case 5 | 6:
+                data[at : at + 1] = [rng.randrange(256)]
+            case _:
+                data[at : at + 1] = [byte ^ 1 << rng.randrange(8) for byte in data[at : at + 1]]
+    return bytes(data)
+
+
+def mutated_json(text, rng):
+    def places(node):
+        keys = list(node) if isinstance(node, dict) else range(len(node))
+        for key in keys:
+            yield node, key
+            if isinstance(node[key], dict | list) and key != "consolidated_metadata":
+                yield from places(node[key])
+
+    parent, key = rng.choice(list(places(tree := json.loads(text))))
+    if rng.random() < 0.2:
+        del parent[key]
+    else:
+        parent[key] = rng.choice(VALUES)
+    return json.dumps(tree).encode()
+
+
+@cache
+def reports():
+    made = varied().block(Result(kind="range"), Result(kind="graph")).data
+    patterns = ("t4-2024.2-*", "rtx3070-2022.3-*", "gtx1070ti-*") if support.CORPUS else ()
+    real = [support.corpus_path(f"ncu-rep/{pattern}").read_bytes() for pattern in patterns]
+    return [made] * 12 + real
+
+
+def binary(rng):
+    return mutated(rng.choice(reports()), rng)
+
+
+def packed(rng):
+    data = reports()[0]
+    for _ in range(rng.choice((1, 1, 2))):
+        data = rng.choice((gzip.compress, zstandard.compress, lambda d: zipped({"r": d})))(data)
+    return mutated(data, rng)
+
+
+def saved(rng):
+    """Checksums stop nearly every blind change, so most changes here get valid ones."""
+    found = members()
+    if rng.random() < 0.15:
+        return mutated(zipped(found), rng)
+    key = rng.choice([*found, *["gpuperf/zarr.json", "gpuperf/counters/layout/c/0"] * 10])
+    if key.endswith(".json"):
+        found[key] = mutated_json(found[key], rng)
+    elif rng.random() < 0.2:
+        found[key] = mutated(found[key], rng)
+    else:
+        found[key] = zstandard.compress(mutated(zstandard.decompress(found[key]), rng))
+    return zipped(found, zipfile.ZIP_STORED)
+
+
+KINDS = {"binary": binary, "packed": packed, "saved": saved}
+
+
+def outcome(kind, seed):
+    """Open one mutant and its counters. Anything but a `ProfileError` is raised."""
+    data = KINDS[kind](random.Random(seed))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", gw.ProfileWarning)
+        try:
+            ds = gw.open_profile(io.BytesIO(data))
+            assert ds.value.dims == ("kernel", "metric")
+            for handle in ds.handle.values:
+                assert not isinstance(handle, Handle) or isinstance(handle.load(), xr.Dataset)
+        except gw.ProfileError as error:
+            assert "<file object>" in str(error), error  # noqa: PT017
+            assert "more memory" not in str(error), error  # noqa: PT017
+            return "refused"
+    return "opened"
+
+
+def main(cases=20_000, first=0):
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+    failed = False
+    for kind in KINDS:
+        tally, slowest = Counter(), 0
+        for seed in range(first, first + cases):
+            start = time.process_time()
+            try:
+                tally[outcome(kind, seed)] += 1
+            except Exception:  # noqa: BLE001
+                tally["FAILED"] += 1
+                print(kind, seed, traceback.format_exc(limit=-2), flush=True)
+            slowest = max(slowest, time.process_time() - start)
+        print(kind, dict(tally), f"slowest {slowest:.2f} s", flush=True)
+        failed |= "FAILED" in tally
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
