@@ -148,7 +148,7 @@ class Launch:
             shared=_first(static + dynamic, get("shared_mem_per_block") - sm["reserved"]),
             carveout=_unrounded(carveout, printed),
             barriers=get("barrier_count"),
-            sm_count=sm_count,
+            sm_count=np.where((sm_count > 0) & (sm_count < 2**31), sm_count, np.nan),
             sm=sm,
         )
         if not (np.isnan(launch.shared) & ~np.isnan(static)).any():

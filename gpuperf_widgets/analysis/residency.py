@@ -130,10 +130,15 @@ class Residency:
         return not all(c.empty for c in (*self.slots.held.values(), *self.slots.stalls.values()))
 
     @cached_property
+    def roomy_limits(self) -> dict[str, Floats]:
+        """The limits as they would be with the largest shared-memory carve-out."""
+        roomy = self.launch.with_all_shared_memory().block_limits()["shared_memory"]
+        return {**self.limits, "shared_memory": np.fmax(roomy, self.limits["shared_memory"])}
+
+    @cached_property
     def carveout_binds(self) -> Mask:
         """Rows where a larger shared-memory carve-out alone would admit more blocks."""
-        roomy = self.launch.with_all_shared_memory().block_limits()["shared_memory"]
-        found: Mask = tightest({**self.limits, "shared_memory": roomy})[0] > self.blocks
+        found: Mask = tightest(self.roomy_limits)[0] > self.blocks
         return found
 
     @property

@@ -11,6 +11,7 @@ import xarray as xr
 from gpuperf_widgets.analysis.capacity import KIB, MAX_BLOCK_SIZE, MAX_REGISTERS, WARP_SIZE, Launch
 from gpuperf_widgets.analysis.residency import LIMITS, Residency, empty_in_last_wave, tightest
 from gpuperf_widgets.analysis.slots import UNKNOWN
+from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.schema import objects
 
 #: Text prints waves to two decimals: from this many they give the SM count to 2 %.
@@ -58,8 +59,8 @@ def what_if(residency: Residency, row: int, **changes: Any) -> xr.Dataset:
     arrays = {name: np.full(shape, v, np.float64) for name, v in (fields | changes).items()}
     arrays["grid"] = np.ceil(threads / arrays["block_size"])
     if np.isnan(fields["sm_count"]) and residency.waves.value[row] >= _ROUGH_WAVES:
-        arrays["sm_count"][:] = fields["grid"] / (
-            residency.waves.value[row] * residency.blocks[row]
+        arrays["sm_count"][:] = ratio(
+            fields["grid"], residency.waves.value[row] * residency.blocks[row]
         )
     launch = Launch(
         **arrays, sm={k: np.full(shape, v[row]) for k, v in residency.launch.sm.items()}

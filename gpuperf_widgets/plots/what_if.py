@@ -87,7 +87,7 @@ def curves(trial: Trial) -> figure:
     span = (-0.05, _PITCH * len(SETTINGS) - 0.1)
     plot = theme.make_figure(200, x_range=span, y_range=(-6, 108), min_border_top=14)
     plot.yaxis.axis_label, plot.yaxis.ticker = "Theoretical (%)", [0, 25, 50, 75, 100]
-    plot.grid.visible = False
+    plot.grid.visible, plot.frame_align = False, False
     ticks: dict[float, str] = {}
     for name, setting in SETTINGS.items():
         step = 2 ** round(math.log2(trial.ends[name] / 4))

@@ -82,6 +82,22 @@ def test_fp32_speaks_for_issue_where_it_takes_most_slots():
     assert codes({**busy, "sm__pipe_fma_cycles_active%": 61}) == ["issue_bound"]
 
 
+def test_fp16_work_gets_no_advice_to_use_fp16():
+    busy = {**units(sm=90), "sm__pipe_fma_cycles_active%": 70}
+    assert codes({**busy, "sm__inst_executed_pipe_fma_type_fp16%": 90}) == ["sm_bound"]
+
+
+def test_a_frame_does_not_wait_on_latency_while_the_gpu_is_idle():
+    assert codes({**units(), "gr__cycles_active%": 22}, kind="frame") == ["gpu_idle"]
+
+
+@pytest.mark.parametrize("garbage", [0, -1, np.inf, 1e300])
+def test_damaged_launch_attributes_neither_raise_nor_reach_a_sentence(garbage):
+    for name in launch(25):
+        found = gw.diagnose(row({**units(), **launch(25), name: garbage}, cc="8.6"))
+        assert not found["summary"].str.contains(r"\b(?:nan|inf)\b|-\d").any(), name
+
+
 def test_load_and_store_instructions_are_not_compute():
     metrics = {**units(sm=90, l1tex=90), "sm__inst_executed_pipe_lsu%": 90}
     assert codes(metrics) == ["l1tex_bound"]
@@ -197,6 +213,7 @@ def test_latency_needs_both_sides_recorded():
     [
         ({"registers": 128}, "registers"),
         ({"shared": 40000}, "shared memory"),
+        ({"registers": 128, "shared": 40000}, "registers and by shared memory"),
         ({"block": 32}, "block (CTA) slots"),
     ],
 )

@@ -145,10 +145,12 @@ def _fp64(facts: Facts) -> Finding:
 
 def _fp32(facts: Facts) -> Finding:
     pipe = _pipe(facts, *_FMA)
+    # From GA10x on FP16 runs on this pipe too, and must not be told to become FP16.
+    halves = _pipe(facts, "sm__inst_executed_pipe_fp16").level.value >= pipe.level.value
     return Finding(
         "fp32_bound",
         _TOPIC,
-        pipe.bound(facts, level=FP32_LEVEL),
+        pipe.bound(facts, level=FP32_LEVEL) & ~halves,
         pipe.share,
         lambda i: f"FP32 arithmetic is {pipe.words(i)}: the FMA pipe is busy for {pipe.say(i)}.",
         "Where the accuracy allows, use FP16: packed in half2 its peak rate is up to twice "
@@ -263,7 +265,10 @@ def _other_pipe(facts: Facts, named: list[Finding]) -> Finding:
 
     def advice(row: int) -> str:
         if not label[row]:
-            return f"Find the pipe with: {facts.command('speed_of_light')}"
+            return (
+                "A binary report has the parts, though its details page does not print them. "
+                f"Make one with: {facts.command('speed_of_light')}"
+            )
         counter = parse(names[row]).counter
         known = (text for piece, text in _OTHER_PIPES.items() if piece in counter)
         return next(known, "Execute fewer of the instructions that use this part.")

@@ -140,8 +140,11 @@ class Facts:
 
     @cached_property
     def working(self) -> Floats:
-        """The same as a fraction. Where it was not recorded, the most that the grid allows."""
-        most = np.nan_to_num(self.blocks_per_sm, nan=1.0)
+        """The same as a fraction. Where it was not recorded, the most that it can be."""
+        most = self.blocks_per_sm
+        if "gr__cycles_active" in self.table.families:
+            most = np.fmin(most, self.percent("gr__cycles_active").value / 100)
+        most = np.nan_to_num(most, nan=1.0)
         return np.minimum(np.where(self.sm_active.known, self.sm_active.value / 100, most), 1)
 
     @cached_property

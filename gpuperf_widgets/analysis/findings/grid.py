@@ -82,7 +82,7 @@ def _small_grid(facts: Facts) -> Finding:
     share = unused * room * np.fmax(1 - np.nan_to_num(overhead(facts)), 0.25)
 
     def summary(row: int) -> str:
-        blocks = plural(int(grid.value[row]), "block") if grid.known[row] else "blocks"
+        blocks = plural(int(grid.value[row]), "block")
         if few[row] and not sms.known[row]:
             return f"The grid has {blocks}, which is fewer than the GPU has SMs."
         if few[row]:
@@ -95,7 +95,7 @@ def _small_grid(facts: Facts) -> Finding:
     return Finding(
         "small_grid",
         _TOPIC,
-        facts.is_launch & (few | thin) & ~(shared >= SATURATED),
+        grid.known & (few | thin) & ~(shared >= SATURATED),
         share,
         summary,
         "Launch more blocks: use smaller blocks or tiles, split a serial dimension, or batch "

@@ -195,6 +195,11 @@ def _low_occupancy(facts: Facts, waiting: Mask) -> Finding:
             return f"Warps fill only {achieved[row]} of active SMs' slots, {how} {resource}."
         if short[row]:
             return f"Occupancy is {achieved[row]}, though the SMs have room for {theoretical[row]}."
+        limits = residency.roomy_limits
+        tied = (r for r in LIMITS if r != limiter[row] and limits[r][row] == residency.blocks[row])
+        resource = " and by ".join(
+            [resource, *(RESOURCE_LABELS[r] for r in tied if r != "barriers")]
+        )
         got = f" ({achieved[row]} achieved)" if achieved.known[row] else ""
         return f"Occupancy is held to {theoretical[row]} by {resource}{got}."
 
