@@ -19,7 +19,7 @@ from pathlib import Path
 from dask.distributed import Client, LocalCluster
 cluster = LocalCluster(
     n_workers={WORKERS}, threads_per_worker=1, memory_limit="{LIMIT_MB}MiB",
-    host="127.0.0.1", dashboard_address=None, silence_logs="error",
+    host="127.0.0.1", dashboard_address=None, silence_logs="ERROR",
 )
 client = Client(cluster)
 pids = sorted(client.run(os.getpid).values())
@@ -30,7 +30,7 @@ np.save(result, groups.value.values)
 """
 _WORKERS_PEAKS = """
 assert pids == sorted(client.run(os.getpid).values()), "a worker was restarted"
-lines = [line for pid in pids for line in Path(f"/proc/{pid}/status").read_text().splitlines()]
+lines = [s for pid in pids for s in Path(f"/proc/{pid}/status").read_text().splitlines()]
 Path(peaks).write_text(json.dumps([int(s.split()[1]) / 1024 for s in lines if "VmHWM" in s]))
 client.close()
 cluster.close()
@@ -42,7 +42,8 @@ def figures(scratch: Path) -> Iterator[Figure]:
     for rank in range(FILES):
         os.link(report, scratch / f"rank{rank}.ncu-rep")
     results, peaks = [scratch / "chunked.npy", scratch / "whole.npy"], scratch / "peaks"
-    given = f"{READY}\nimport numpy as np\npattern, peaks = {str(scratch / 'rank*')!r}, {str(peaks)!r}\n"
+    paths = (str(scratch / "rank*"), str(peaks))
+    given = f"{READY}\nimport numpy as np\npattern, peaks = {paths}\n"
     chunked = f"{given}chunks, result = 'auto', {str(results[0])!r}\n{_CLUSTER}"
     ours = measure(chunked, _WORK + _WORKERS_PEAKS, 1)
     peer = measure(f"{given}chunks, result = None, {str(results[1])!r}", _WORK, 1)

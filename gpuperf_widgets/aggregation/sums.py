@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     time: Floats
     weights: Floats
 
-    def part(self, rows: slice) -> Rows:
+    def part(self, rows: slice | Ints) -> Rows:
         return Rows._make(array[rows] for array in self)
 
 
@@ -169,12 +169,14 @@ class Sums:
             found[group] = pick(found[group], pick.reduce(ranged, axis=0))
         if len(rest := np.flatnonzero(~plain)):
             marks = (None if part is None else part[block].take(rest, axis=1) for part in cells[1:])
-            own = Rows(np.zeros_like(block), *(array[block] for array in rows[1:-1]), weights)
+            own = rows.part(block)._replace(group=np.zeros_like(block))
             self._add_rest(group, rest, Cells(value.take(rest, axis=1), *marks), own, plan)
 
     def _add_rest(self, group: int, columns: Ints, cells: Cells, rows: Rows, plan: Plan) -> None:
-        if np.isnan(cells.value).all():  # as it mostly is: metrics that these launches lack
-            weightless = rows.weights[:, plan.weight[columns]] == 0
+        weight = rows.weights[:, plan.weight[columns]]
+        # Mostly these are metrics, or weights, that none of the launches has.
+        if (np.isnan(cells.value) | np.isnan(weight)).all():
+            weightless = weight == 0
             self.gap[group, columns] |= ~weightless.all(axis=0)
             self.time[group, columns] += np.einsum("i,ij->j", rows.time, weightless)
             return

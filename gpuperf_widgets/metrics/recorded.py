@@ -186,6 +186,8 @@ class Recorded:
 
     def member_stat(self, stat: str, name: str) -> Column:
         """Return a group's `time_weighted`, `min` or `max` of its members, where it keeps one."""
+        if not self._summarised:
+            return self.nothing
         value = np.full(self.size, np.nan)
         for row, stats in self._summarised:
             value[row] = next(

@@ -47,13 +47,9 @@ def with_extras(whole: xr.Dataset, parts: Sequence[xr.Dataset]) -> xr.Dataset:
             lost.append(str(name))
     if lost:
         warn(f"Left out, as they are not over kernels alone: {', '.join(lost)}. Open one file.")
-    agreed = {
-        key: value
-        for part in parts
-        for key, value in part.attrs.items()
-        if all(repr(other.attrs.get(key, value)) == repr(value) for other in parts)
-    }
-    return whole.assign_attrs(agreed)
+    attrs = {key: value for part in parts for key, value in part.attrs.items()}
+    disputed = {k for part in parts for k, v in part.attrs.items() if repr(v) != repr(attrs[k])}
+    return whole.assign_attrs({key: value for key, value in attrs.items() if key not in disputed})
 
 
 def _stacked(parts: Sequence[xr.Dataset], name: Any) -> Any:

@@ -80,8 +80,8 @@ def _checked(ds: xr.Dataset) -> xr.Dataset:
         raise ValueError("a metric's name is not text")
     if not all(isinstance(kind, str) for kind in ds.variables["kind"].values):
         raise ValueError("a row's kind is not text")
-    if ds.variables["value"].dims != PROFILE_DIMS:
-        raise ValueError("value is not over kernels and metrics")
+    if "value" not in ds or any(ds.variables[dim].dims != (dim,) for dim in PROFILE_DIMS):
+        raise ValueError("it has no table over kernels and metrics")
     return as_profile(ds)
 
 
@@ -89,7 +89,10 @@ def _other(archive: Archive, entry: Any) -> NDArray[Any]:
     stored = archive.read(entry["name"])
     if entry["json"]:
         return objects(decoded(json.loads(item)) for item in stored.flat).reshape(stored.shape)
-    return stored.astype(dtype_named(entry["dtype"], stored.size), copy=False)
+    dtype = dtype_named(entry["dtype"], stored.size)
+    if stored.dtype.kind != {"U": "O", "M": "i", "m": "i"}.get(dtype.kind, dtype.kind):
+        raise ValueError(f"{entry['name']} is not stored as its dtype {dtype} would be")
+    return stored.astype(dtype, copy=False)
 
 
 def _numbers(archive: Archive, path: str, lowest: int, count: int) -> list[int]:

@@ -46,10 +46,9 @@ def test_rollups_of_a_real_report_do_not_change(path):
 
 @pytest.mark.parametrize("chunks", [None, "auto"])
 def test_rollups_over_real_reports_of_other_sets_and_chips_do_not_change(chunks):
-    names = ("a100-2022.4-nan*", "a100-2024.1-*", "a100-2021.2-*", "rtx5070ti-*", "a10-*")
+    names = ("a100-2021.2-*", "rtx5060laptop-*", "rtx4090-2023.1-torch-*")
     paths = [support.corpus_path(f"ncu-rep/{name}") for name in names]
-    assert_same_rollups(paths[:3], PATTERNS, chunks=chunks)
-    assert_same_rollups(paths[2:], ["dram__bytes_read*", "l2_hit_rate"], chunks=chunks)
+    assert_same_rollups(paths, [*PATTERNS, "l2_hit_rate"], chunks=chunks)
 
 
 def files(tmp_path, *launches):

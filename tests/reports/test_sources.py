@@ -131,6 +131,7 @@ def test_a_zip_of_several_reports(tmp_path):
     assert gw.open_profile(path).source.values.tolist() == ["all.zip:a", "all.zip:b"]
 
 
+@pytest.mark.filterwarnings("ignore::gpuperf_widgets.ProfileWarning")
 @pytest.mark.parametrize("rows", ["frame", "range"])
 def test_a_gpu_trace_export_counts_once_by_glob_and_in_a_zip(tmp_path, rows):
     folder = support.corpus_path("gputrace/ga102-3frames")

@@ -160,11 +160,16 @@ def test_like_files_are_read_few_times(paths, monkeypatch):
     assert len(reads) == 12
 
 
+def with_an_empty_chunk(ds):
+    return ds.assign(value=ds.value.variable.chunk({"kernel": (0, 40, 0)})) if ds.chunks else ds
+
+
 SELECTIONS = {
     "isel": lambda ds: ds.isel(kernel=slice(5, None, 3)),
     "where": lambda ds: ds.where(ds.kernel_name != "k1", drop=True),
     "sortby": lambda ds: ds.sortby("kernel_name"),
     "concat": lambda ds: xr.concat([ds, ds.isel(kernel=[1, 2])], "kernel"),
+    "empty chunks": lambda ds: ds.isel(kernel=slice(30, 70)).pipe(with_an_empty_chunk),
     "metrics": lambda ds: ds.isel(metric=[5, 0, 2, 3]),
 }
 
