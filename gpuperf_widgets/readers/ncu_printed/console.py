@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from gpuperf_widgets.readers.ncu_printed import problems
 from gpuperf_widgets.readers.ncu_printed.console_rows import (
+    HeldRow,
     Row,
     Ruler,
     by_words,
@@ -24,11 +25,7 @@ _HEADER = re.compile(r"Metric Name\s+Metric Unit\s+(?:Metric Value|(Minimum)\s+M
 _CHART = re.compile(r"(?:Roofline|Achieved Value)(?: \([^()]*\))?\Z")
 _ADVICE = re.compile(r"(?:OPT|INF|WRN|ERR)\s")
 _DIGITS = re.compile(r"[,.]?\d[\d,. ]*")
-_REST_OF_NAME = re.compile(r"[\w.:]+")
-# The narrowest column in which ncu wraps a metric's name.
-_WRAP_WIDTH = 60
 _LONGEST_NAME = 500
-_LONGEST_VALUE = 1 << 16
 
 
 @dataclass
@@ -49,6 +46,10 @@ class _Table:
     skipped: int = 0
     torn: bool = False
 
+    @property
+    def is_ruled(self) -> bool:
+        return self.awaits_ruler or self.ruler is not None
+
 
 class Console:
     """Reads lines one by one, and hands over each launch when the next one begins."""
@@ -62,9 +63,8 @@ class Console:
         self._section = self._title = ""
         self._table: _Table | None = None
         self._last_ruler: Ruler | None = None
-        # A row is held back until the next line shows whether its name or value goes on.
-        self._held: tuple[int, Row] | None = None
-        self._fragment = self._title_indent = 0
+        self._held: HeldRow | None = None
+        self._title_indent = 0
         self._expecting = True
         self._foreign = False
 
@@ -115,7 +115,7 @@ class Console:
             self._ranges.next_launch(summary=bool(title[0].launches))
             self._rows, self._in_title = Rows(title[0]), title[1]
             title[0].nvtx, self._title_indent = self._ranges.path, len(line) - len(text)
-        elif _ADVICE.match(text):
+        elif _ADVICE.match(text) and not (self._table and self._table.is_ruled):
             self._close()
             self._expecting = False
         elif self._titles.take_device(text):
@@ -164,7 +164,11 @@ class Console:
         if cut and cut.unit and not cut.label:
             cut = cut._replace(label=UNNAMED)
         whole = cut if cut and cut.label and cut.cells[-1] else None
-        if not whole and self._continues(table, cut, text):
+        if (
+            not whole
+            and self._held
+            and self._held.extend(text, cut, table.ruler, table.aligned > 0)
+        ):
             return
         row = whole or by_words(text, table.summary or (self._summary and not table.headed))
         if row is None and cut and (is_known(cut.label) or (cut.label and cut.unit)):
@@ -183,7 +187,7 @@ class Console:
             and (table.torn or 0 < table.aligned < table.rows)
         ):
             # These digits may be the rest of the value above, which cannot be trusted then.
-            self._results.problems.note(problems.BAD_ROW, self._held[0], self._held[1].label)
+            self._results.problems.note(problems.BAD_ROW, self._held.line, self._held.row.label)
             self._held = None
         elif resembles_row(text):
             self._flush()
@@ -204,40 +208,17 @@ class Console:
         if self._expecting and vouched:
             self._table = _Table(summary=len(row.cells) == 3, rows=1)
             self._hold(number, row)
-        elif row.unit or is_name(row.label):
+        elif row.unit or is_name(row.label) or (self._rows and "  " in text):
             self._results.problems.note(problems.BAD_ROW, number, text)
-
-    def _continues(self, table: _Table, cut: Row | None, text: str) -> bool:
-        """Add a line to the row above, if it is the rest of that row's name or value."""
-        if self._held is None:
-            return False
-        number, row = self._held
-        if cut and not cut.label and not cut.unit:
-            joint = "" if row.label.startswith(("breakdown:", "group:")) else " "
-            pairs = zip(row.cells, cut.cells, strict=False)
-            cells = tuple((a + joint + b).strip()[:_LONGEST_VALUE] for a, b in pairs)
-            self._held = number, row._replace(cells=cells)
-            return True
-        start, end = table.ruler.spans[0] if table.ruler else (0, _WRAP_WIDTH)
-        full = self._fragment >= max(end - start, _WRAP_WIDTH) and is_name(row.label)
-        if (
-            full
-            and "__" not in text
-            and _REST_OF_NAME.fullmatch(text)
-            and (cut or not table.aligned)
-        ):
-            self._held, self._fragment = (number, row._replace(label=row.label + text)), len(text)
-            return True
-        return False
 
     def _hold(self, number: int, row: Row) -> None:
         self._flush()
-        self._held, self._fragment = (number, row), len(row.label)
+        self._held = HeldRow(number, row)
 
     def _flush(self) -> None:
         if self._held is None:
             return
-        (number, row), self._held = self._held, None
+        number, row, self._held = self._held.line, self._held.row, None
         key = self._results.key(self._section, self._title, row.label, row.unit)
         if self._rows is None or self._rows.starts_again(key):
             self._start_untitled(number, row)
@@ -277,6 +258,6 @@ class Console:
         unclosed = table and table.framed and (table.rows or table.headed or self._expecting)
         bare = rows and not rows.keys and not self._held
         if (rows or self._held) and (unclosed or bare):
-            last = self._held[1].label if self._held else self._section
+            last = self._held.row.label if self._held else self._section
             self._results.problems.note(problems.CUT_SHORT, number, last)
         self.end_launch()

@@ -12,7 +12,11 @@ from gpuperf_widgets.readers.ncu_printed.scales import is_unit
 _RULE = re.compile(r"[-–—]{3,}")
 _GAP = re.compile(r" {2,}|\t")
 _TEXT_VALUE = re.compile(r"(?:cudaFunc)?CachePrefer\w+|Policy\w+|all")
+_REST_OF_NAME = re.compile(r"[\w.:]+")
 _LONGEST = 600
+_LONGEST_VALUE = 1 << 16
+# The narrowest column in which ncu wraps a metric's name.
+_WRAP_WIDTH = 60
 
 
 class Row(NamedTuple):
@@ -43,11 +47,45 @@ class Ruler(NamedTuple):
         if any(line[end : end + 1].strip() for _, end in self.spans):
             return None
         label, unit, *cells = (line[start:end].strip() for start, end in self.spans)
-        # A single value is set flush right, so one that ends early has moved or been cut.
-        misplaced = len(cells) == 1 and cells[0] and len(line) < self.end
+        # A single value is set flush with an edge of its column, unless it has moved or been cut.
+        flush = len(line) in (self.end, self.spans[-1][0] + len(cells[-1]))
+        misplaced = len(cells) == 1 and cells[0] and not flush
         if misplaced or " " in unit or (unit[:1].isdigit() and not is_unit(unit)):
             return None
         return None if label and line[self.indent] == " " else Row(label, unit, tuple(cells))
+
+
+class HeldRow:
+    """A row, until the next line shows whether its name or its value goes on."""
+
+    def __init__(self, line: int, row: Row) -> None:
+        self.line, self.row = line, row
+        self._name_end, self._value_end = row.label, row.cells[-1]
+
+    def extend(self, text: str, cut: Row | None, columns: Ruler | None, lined_up: bool) -> bool:
+        """Add a line, given also as `cut` by the columns, if it is more of this row."""
+        widths = [end - start for start, end in columns.spans] if columns else [_WRAP_WIDTH]
+        if cut and not cut.label and not cut.unit:
+            self._extend_value(cut.cells[-1], widths[-1])
+            return True
+        label = self.row.label
+        if len(self._name_end) < max(widths[0], _WRAP_WIDTH) or len(label) > _LONGEST:
+            return False
+        if cut and cut.label == text and not is_name(label):
+            goes_on = not is_known(text) or label.count("(") > label.count(")")
+        else:
+            placed = bool(cut) or not lined_up
+            goes_on = placed and "__" not in text and bool(_REST_OF_NAME.fullmatch(text))
+        if goes_on:
+            self.row, self._name_end = self.row._replace(label=label + text), text
+        return goes_on
+
+    def _extend_value(self, more: str, width: int) -> None:
+        # Lines break between words, and inside a word only where it is wider than the column.
+        end, (*others, value) = self._value_end, self.row.cells
+        split_word = len(end) == width and (" " not in end or (end[-1] + more[:1]).isdigit())
+        value = (value + ("" if split_word else " ") + more).strip()[:_LONGEST_VALUE]
+        self.row, self._value_end = self.row._replace(cells=(*others, value)), more
 
 
 def ruler(line: str) -> Ruler | None:

@@ -41,6 +41,13 @@ def _encoding(head: bytes) -> str:
     return "utf-8"
 
 
+def decoder_for(head: bytes) -> codecs.IncrementalDecoder:
+    """Return a decoder for a file that begins so. Its output must go through `plain`."""
+    encoding = _encoding(head)
+    errors = "surrogateescape" if encoding == "utf-8" else "replace"
+    return codecs.getincrementaldecoder(encoding)(errors)
+
+
 def is_text(head: bytes) -> bool:
     """Whether a file that begins so is text."""
     text = head.decode(_encoding(head), "replace")
@@ -67,7 +74,8 @@ def _chunks(source: Source) -> deque[bytes]:
     return chunks
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """Give decoded text plain newlines and spaces, and take out what does not print."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:
@@ -82,9 +90,7 @@ def _plain(text: str) -> str:
 
 def blocks(source: Source) -> Iterator[str]:
     """Yield the text in pieces of whole lines. Only the last piece can lack its newline."""
-    encoding = _encoding(source.head)
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    decoder = decoder_for(source.head)
     chunks, rest, done = _chunks(source), "", 0
     with progress(source.name, sum(map(len, chunks))) as advance_to:
         while chunks:
@@ -93,6 +99,6 @@ def blocks(source: Source) -> Iterator[str]:
             # A final CR may be the first half of a CRLF.
             end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
             rest = text[end:]
-            yield _plain(text[:end])
+            yield plain(text[:end])
             advance_to(done)
-    yield _plain(rest)
+    yield plain(rest)

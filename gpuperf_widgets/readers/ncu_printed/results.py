@@ -15,7 +15,7 @@ from gpuperf_widgets.readers import limits
 from gpuperf_widgets.readers.ncu_printed import labels, problems
 from gpuperf_widgets.readers.ncu_printed.launch import Key, Launch
 from gpuperf_widgets.readers.ncu_printed.numbers import Numbers, is_value
-from gpuperf_widgets.readers.ncu_printed.scales import to_base
+from gpuperf_widgets.readers.ncu_printed.scales import is_unit, to_base
 from gpuperf_widgets.schema import Floats, Notes
 
 #: Limits on one file. Without them a small text could need gigabytes before `CELLS` is reached.
@@ -110,7 +110,9 @@ class Results:
         names, text = layout.names, dict(layout.lists)
         for i in layout.text_cells:
             if (cell := cells[i].strip()) and not (cell[0] in "(nN" and is_value(cell)):
-                text[names[i]] = cell
+                # Text may be followed by its one instance, which is the same again.
+                first = cell.partition(" (")[0]
+                text[names[i]] = first if cell == f"{first} ({first})" else cell
             cells[i :: len(names)] = [""] * (len(cells) // len(names))
 
         def place(i: int) -> str:
@@ -119,7 +121,7 @@ class Results:
         values, others = self.numbers.read(cells, layout.odd, place)
         for i, cell in others.items():
             key, name = layout.keys[i % len(names)], names[i % len(names)]
-            if key.unit or unit_of(name) or parse(name).is_hardware or cell[0].isdigit():
+            if is_unit(key.unit) or unit_of(name) or parse(name).is_hardware or cell[0].isdigit():
                 self.problems.note(problems.BAD_VALUE, launch.line, f"{cell[:24]} for {name}")
             else:
                 text.setdefault(name, cell)
