@@ -41,10 +41,10 @@ _WHY_METHOD = {
     Method.NONE: "There is no rule for this metric: what it is relative to is not known.",
 }
 _WHY_WEIGHT = {
-    "elapsed": "It is a count divided by the unit's own elapsed cycles, so those are the weight.",
-    "active": "It is a count divided by the unit's own active cycles, so those are the weight.",
-    "duration": "It is a count divided by time, so time is the weight.",
-    "count": "It is a ratio, so its own denominator is the weight. Time would be a wrong one.",
+    "elapsed": "The figure is per elapsed cycle of its own unit, so those cycles are the weight.",
+    "active": "The figure is per active cycle of its own unit, so those cycles are the weight.",
+    "duration": "The figure is per second, so time is the weight.",
+    "count": "A ratio's weight is its own denominator. Time would be a wrong one.",
     "sampling": "Each kernel's samples are scaled by the cycles that one of them stands for.",
 }
 
@@ -90,7 +90,8 @@ class Explanation:
         )
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<code>{escape(self._title())}</code><ul>{facts}</ul>{tables}</div>"
+            f"<code>{escape(self._title())}</code><ul>{facts}</ul>"
+            f'<div style="overflow:auto;overflow-wrap:anywhere">{tables}</div></div>'
         )
 
 

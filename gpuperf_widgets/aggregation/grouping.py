@@ -41,10 +41,9 @@ class Groups:
 
     def first(self, flags: Mask) -> Ints:
         """Each group's first marked row, or -1."""
-        found, rows = np.full(len(self), -1), np.flatnonzero(flags)
-        groups, at = np.unique(self.codes[rows], return_index=True)
-        found[groups] = rows[at]
-        return found
+        found, rows = np.full(len(self), len(flags)), np.flatnonzero(flags)
+        np.minimum.at(found, self.codes[rows], rows)
+        return np.where(found < len(flags), found, -1)
 
     def extreme(self, pick: np.ufunc, values: Floats) -> Floats:
         """Each group's `np.fmin` or `np.fmax`."""

@@ -96,11 +96,9 @@ def percent(value: float, quality: str = "exact") -> str:
     """Write a percentage. A small one that is not zero does not look like zero."""
     if not math.isfinite(value):
         return NO_VALUE
-    return (
-        f"{SIGNS[quality]}{value:.2f} %"
-        if 0 < abs(value) < 0.995
-        else f"{SIGNS[quality]}{value:.1f} %"
-    )
+    if 0 < value < 0.005:
+        return "<0.01 %" if quality != "lower_bound" else "≥0.0 %"
+    return f"{SIGNS[quality]}{value:.{2 if 0 < abs(value) < 0.995 else 1}f} %"
 
 
 def duration(ns: float, quality: str = "exact") -> str:

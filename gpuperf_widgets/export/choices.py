@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import ipywidgets as w
 import xarray as xr
 from bokeh.models import Plot, TapTool
+from tqdm import tqdm
 
 from gpuperf_widgets.aggregation.grouping import By
 from gpuperf_widgets.analysis.labels import plural
@@ -23,12 +24,17 @@ from gpuperf_widgets.panels.comparison import Compare
 from gpuperf_widgets.panels.operators import Rollup
 from gpuperf_widgets.plots.embedding import split_figure
 from gpuperf_widgets.plots.findings import findings_html
-from gpuperf_widgets.plots.markup import Html, join, note, tag
+from gpuperf_widgets.plots.markup import join, note, tag
 from gpuperf_widgets.plots.rows import cells, headings
 from gpuperf_widgets.plots.view import View
 
 # Reading samples can fail with a message that names the file's folder.
 _FOLDER = re.compile(r"(?<![\w.<])(?:[A-Za-z]:)?(?:[/\\][^/\\<>\n]+)+[/\\]")
+
+
+def without_paths(message: str) -> str:
+    """Take the folders out of a message."""
+    return _FOLDER.sub("", message)
 
 
 @contextmanager
@@ -45,44 +51,60 @@ def closing_widgets() -> Iterator[None]:
             widget.close()
 
 
-def offered_panels(table: Table, by: By, depth: int | None) -> list[Panel]:
-    """Make the panels that may have something for this profile."""
-    panels = [k._embedded(table) for k in PANELS if k is not Compare and k._has_data(table)]
-    for panel in panels:
-        if isinstance(panel, Rollup):
-            panel.by, panel.depth = by, depth
-    return panels
+class Views:
+    """Draws each view once. Rows refer to them by their place in `drawn`."""
+
+    def __init__(self, table: Table, by: By, depth: int | None) -> None:
+        kinds = [kind for kind in PANELS if kind is not Compare and kind._has_data(table)]
+        self._panels = [kind._embedded(table) for kind in kinds]
+        self._places: dict[Hashable, int] = {}
+        self.drawn: list[dict[str, Any]] = []
+        self._filled: set[str] = set()
+        for panel in self._panels:
+            if isinstance(panel, Rollup):
+                panel.by, panel.depth = by, depth
+
+    def titles(self) -> list[str]:
+        """List the panels that had data for some row."""
+        return [panel._title for panel in self._panels if panel._title in self._filled]
+
+    def of(self, level: Level, row: int) -> dict[str, int]:
+        """Return each panel's view of a row."""
+        return {panel._title: self._place(panel, level, row) for panel in self._panels}
+
+    def _place(self, panel: Panel, level: Level, row: int) -> int:
+        table, labels = selection_for(type(panel), level, [row])
+        key = (panel._title, id(table), *labels)
+        if key not in self._places:
+            panel._holding, panel._table, panel.kernels = True, table, labels
+            view = panel._view_of(table, labels, without_paths)
+            if panel.data is not None:
+                self._filled.add(panel._title)
+            self._places[key] = len(self.drawn)
+            self.drawn.append(packed(view))
+        return self._places[key]
 
 
-def listing(level: Level, panels: list[Panel], most: int) -> dict[str, Any]:
+def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]:
     """Describe a level's costliest rows, with their findings and views."""
     table, rows = level.rows, costliest(level.rows, most).tolist()
     grouped = bool((table.ds["kind"].values == "group").all())
     lines = overview(table)
     columns = headings(lines, grouped)
     shown = zip(rows, lines.iloc[rows].itertuples(), strict=True)
-    noun, left = "operator" if grouped else "row", table.size - len(rows)
+    noun, left = "operator" if grouped else "launch", table.size - len(rows)
     return {
         "columns": [column._asdict() for column in columns],
         "rows": [
             {
                 "cells": cells(line, columns, grouped),
                 "findings": findings_html(Table(table.ds.isel(kernel=[row])), first=3),
-                "views": {panel._title: _view(panel, level, row) for panel in panels},
+                "views": views.of(level, row),
             }
-            for row, line in shown
+            for row, line in tqdm(shown, title, len(rows), leave=False, delay=3, disable=None)
         ],
         "left_out": note(f"{plural(left, noun)} with less time left out.") if left else "",
     }
-
-
-def _view(panel: Panel, level: Level, row: int) -> dict[str, Any]:
-    panel._table, labels = selection_for(type(panel), level, [row])
-    panel._holding, panel.kernels = True, labels
-    view = panel._view_of(panel._table, labels)
-    if panel.data is None:
-        view.headline = Html(_FOLDER.sub("", view.headline))
-    return packed(view) | {"empty": panel.data is None}
 
 
 def comparison(baseline: xr.Dataset, ds: xr.Dataset, by: By) -> dict[str, Any]:

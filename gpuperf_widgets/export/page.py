@@ -26,7 +26,7 @@ from gpuperf_widgets.plots.header import header_html
 from gpuperf_widgets.plots.markup import join, note
 from gpuperf_widgets.schema import objects, source_name
 
-_OPERATORS, _KERNELS = 10, 6
+_OPERATORS, _KERNELS = 8, 4
 _DIAGNOSED_ROWS = 200
 _STATIC = Path(__file__).parent / "static"
 
@@ -71,11 +71,12 @@ def report(
         content = _content(table, by, depth)
         if baseline is not None:
             content["comparison"] = choices.comparison(_without_folders(baseline), table.ds, by)
+    header = content.pop("header")
     packed = gzip.compress(json.dumps(content, default=choices.as_text).encode(), 6, mtime=0)
     page = Template((_STATIC / "report.html").read_text(encoding="utf-8")).substitute(
         title=join(source_name(table.ds)),
         style=static_text("page.css"),
-        header=content["header"],
+        header=header,
         version=__version__,
         bokeh_version=BOKEH_VERSION,
         bokeh=choices.as_text(bokeh_script()),
@@ -100,28 +101,24 @@ def _content(table: Table, by: By, depth: int | None) -> dict[str, Any]:
     operators, launches = level_of(table, by, depth), level_of(table, LAUNCHES)
     for text in operators.notes:
         warn(text)
-    panels = choices.offered_panels(table, by, depth)
-    lists = {}
+    views = choices.Views(table, by, depth)
     merely_renamed = (
         isinstance(by, str) and by == "kernel_name" and operators.rows.size == table.size
     )
+    levels = {"Launches": (launches, _OPERATORS)}
     if operators.rows is not table and not merely_renamed:
-        lists["Operators"] = choices.listing(operators, panels, _OPERATORS)
-    most = _KERNELS if lists else _OPERATORS
-    lists["Costliest launches" if lists else "Launches"] = choices.listing(launches, panels, most)
-    rows = [row for listed in lists.values() for row in listed["rows"]]
-    titles = [panel._title for panel in panels]
-    diagnosed = operators.rows if len(lists) > 1 else table
+        levels = {"Operators": (operators, _OPERATORS), "Launches": (launches, _KERNELS)}
+    lists = {
+        name: choices.listing(level, views, most, name) for name, (level, most) in levels.items()
+    }
+    first = next(iter(levels.values()))[0].rows
+    diagnosed = Table(first.ds.isel(kernel=costliest(first, _DIAGNOSED_ROWS)))
+    findings = findings_html(diagnosed, first=3) if first.size > 1 else ""
     return {
         "header": join(
-            header_html(table),
-            *map(note, operators.notes),
-            findings_html(
-                Table(diagnosed.ds.isel(kernel=costliest(diagnosed, _DIAGNOSED_ROWS))), first=3
-            ),
+            header_html(table), *(note(choices.without_paths(n)) for n in operators.notes), findings
         ),
         "lists": lists,
-        "tabs": [
-            title for title in titles if not all(row["views"][title]["empty"] for row in rows)
-        ],
+        "tabs": views.titles(),
+        "views": views.drawn,
     }

@@ -29,7 +29,8 @@ _INVERTED = np.array([_E, _A, _L, _U], np.uint8)
 
 def join_quality(first: ArrayLike, second: ArrayLike) -> Flags:
     """Return the quality of a sum or product of two values."""
-    joined: Flags = _JOINED[np.asarray(first), np.asarray(second)]
+    cell = np.asarray(first, np.uint8) * np.uint8(len(_JOINED)) + np.asarray(second, np.uint8)
+    joined: Flags = _JOINED.ravel().take(cell)
     return joined
 
 
@@ -81,7 +82,9 @@ class Column:
         if self.empty or other.empty:
             return self if self.empty else other
         how = f"{self.how} / " + (f"({other.how})" if " " in other.how else other.how)
-        return self._joined(other, ratio(self.value, other.value), _INVERTED[other.quality], how)
+        return self._joined(
+            other, ratio(self.value, other.value), _INVERTED.take(other.quality), how
+        )
 
     def __add__(self, other: Column) -> Column:
         total = self.value + other.value
@@ -92,7 +95,7 @@ class Column:
         mismatched = np.abs(self.coverage - other.coverage) > 1e-9
         return Column(
             np.where(mismatched, np.nan, value),
-            join_quality(self.quality, quality),
+            join_quality(self.quality, quality) if quality.any() else self.quality,
             np.fmin(self.coverage, other.coverage),
             how,
         )

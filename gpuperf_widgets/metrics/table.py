@@ -161,6 +161,8 @@ class Table(Recorded):
             if not wanted.prefix:
                 for term, column in self._from_other_counters(wanted.counter, unit):
                     add(term, column)
+                    if self.complete(known.get(target, self.nothing)):
+                        break
             if not solved(estimate=False):
                 solved(estimate=True)
         return known.get(target, self.nothing)

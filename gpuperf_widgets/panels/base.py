@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from html import unescape
 from re import sub
@@ -183,8 +183,10 @@ class Panel(w.VBox):  # type: ignore[misc]
                     if indices and indices != change["old"].get(source):
                         self._clicked(source, indices)
 
-    def _view_of(self, table: Table, kernels: Sequence[Hashable]) -> View:
-        """Analyse and draw some rows. The headline says if they are simulated."""
+    def _view_of(
+        self, table: Table, kernels: Sequence[Hashable], censor: Callable[[str], str] = str
+    ) -> View:
+        """Analyse and draw some rows. Errors and warnings are shown, through `censor`."""
         rows = positions(table, kernels)
         self._shown = Table(table.ds.isel(kernel=rows[: self._max_rows]))
         self._data = None
@@ -193,14 +195,14 @@ class Panel(w.VBox):  # type: ignore[misc]
                 self._data = self._analyse(self._shown)
                 view = self._draw(self._data)
             except (MissingMetric, ProfileError) as error:
-                view = missing_view(error)
+                view = missing_view(censor(str(error)))
         if len(rows) > self._max_rows and not self._shows_all:
             shown = (
                 ", ".join(short_names(self._shown.ds)) if self._max_rows == 1 else self._max_rows
             )
             cautions.append(f"Showing {shown} of the {len(rows):,} selected.")
         view.headline = join(simulated_badge(table.ds), view.headline)
-        view.above = join(*map(note, dict.fromkeys(cautions)), view.above)
+        view.above = join(*(note(censor(text)) for text in dict.fromkeys(cautions)), view.above)
         return view
 
     def _focused(self) -> Table:

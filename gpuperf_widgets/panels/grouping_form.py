@@ -64,7 +64,7 @@ class GroupingForm:
         self._add = w.Combobox(
             placeholder="Add a metric", options=[*KEYS, *choices], continuous_update=False
         )
-        self._chips = w.ToggleButtons()
+        self._chips = w.ToggleButtons(description="Work out")
         self._peak = w.Text(
             placeholder="per instance and cycle", description="Peak", continuous_update=False
         )
@@ -78,7 +78,7 @@ class GroupingForm:
         self._on(self._peak, self._set_peak)
         self._pick.on_click(self._make_group)
         self._clear.on_click(lambda _: panel.set_trait("picks", {}))
-        remove = w.Button(description="Remove", tooltip="Remove the chosen metric")
+        remove = w.Button(description="Drop metric", tooltip="Remove the chosen metric")
         remove.on_click(
             lambda _: panel.set_trait(
                 "metrics", [m for m in panel.metrics or () if m != panel.metric]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bokeh.models import ColumnDataSource, Label, LinearAxis, TapTool
+from bokeh.models import ColumnDataSource, HBar, Label, LinearAxis, Segment, Span, TapTool, Text
 from bokeh.plotting import figure
 
 from gpuperf_widgets.analysis.labels import percent
@@ -48,7 +48,7 @@ def bar_grid(
     """
     several, titled = len(columns) > 1, any(columns)
     # Each column is 100 wide, followed by room for its figure.
-    pitch = 100 + (11 + 13 * (len(columns) - 1))
+    pitch = 100 + (13 + 12 * (len(columns) - 1))
     height = ROW_HEIGHT * len(rows) + (24 if several else 46) + 22 * titled + 26 * bool(title)
     plot = theme.make_figure(
         height, x_range=(-1, pitch * len(columns)), y_range=(len(rows) - 0.5, -0.5),
@@ -65,28 +65,25 @@ def bar_grid(
         plot.add_layout(top, "above")
 
     source = _source(name, bars, pitch, several)
-    still = {"selection_glyph": None, "nonselection_glyph": None}
-    cell = {"y": "y", "height": 0.68, "source": source, "line_color": None}
-    plot.hbar(left="left", right="end", color=theme.TRACK, **cell).update(**still)
-    plot.hbar(left="left", right="right", fill_color="colour", fill_alpha="alpha", **cell).update(
-        **still
-    )
-    if not several:
-        plot.vspan(x=[LIMIT, SATURATED], line_color=theme.MUTED, line_alpha=0.5, line_dash=[2, 3])
-    tick = {"x0": "mark", "x1": "mark", "y0": "top", "y1": "bottom", "source": source}
-    plot.segment(**tick, line_color=theme.INK, line_width=2).update(**still)
+    cell = {"y": "y", "left": "left", "height": 0.68, "line_color": None}
+    theme.draw(plot, source, HBar(right="end", fill_color=theme.TRACK, **cell))
+    theme.draw(plot, source, HBar(right="right", fill_color="colour", fill_alpha="alpha", **cell))
+    for level in () if several else (LIMIT, SATURATED):
+        line = {"line_color": theme.MUTED, "line_alpha": 0.5, "line_dash": [2, 3]}
+        plot.add_layout(Span(location=level, dimension="height", **line))
+    if any(math.isfinite(bar.mark) for bar in bars):
+        ends = {"x0": "mark", "x1": "mark", "y0": "top", "y1": "bottom"}
+        theme.draw(plot, source, Segment(**ends, line_color=theme.INK, line_width=2))
     style = theme.text_style(11 if several else 12)
-    plot.text(x="end", y="y", text="text", x_offset=6, source=source, **style).update(**still)
+    theme.draw(plot, source, Text(x="end", y="y", text="text", x_offset=6, **style))
     for bar in bars:
         if math.isnan(bar.value) and not several:
             style = theme.text_style(11, theme.MUTED) | {"text_font": theme.FONT}
             plot.add_layout(Label(x=1.5, y=bar.row, text="not collected", **style))
 
-    target = plot.hbar(
-        y="y", left="left", right="reach", height=0.92, source=source, alpha=0, border_radius=3
-    )
-    target.nonselection_glyph = None
-    target.selection_glyph = target.glyph.clone(line_alpha=0.55, line_color=theme.INK)
+    outline = cell | {"right": "reach", "height": 0.92, "fill_color": None, "border_radius": 3}
+    selected = None if chosen is None else HBar(**outline | {"line_color": theme.MUTED})
+    target = theme.draw(plot, source, HBar(**outline), selected)
     theme.add_tooltip(plot, [target])
     if chosen is not None:
         source.selected.indices = [chosen] if chosen >= 0 else []
@@ -108,7 +105,7 @@ def _source(name: str, bars: Sequence[Bar], pitch: int, several: bool) -> Column
         "right": [x + length(bar.value) for x, bar in zip(left, bars, strict=True)],
         "mark": [x + length(bar.mark) for x, bar in zip(left, bars, strict=True)],
         "end": [x + 100 for x in left],
-        "reach": [x + pitch - 1 for x in left],
+        "reach": [x + pitch - 1 - 4 * several for x in left],
         "value": [bar.value for bar in bars],
         "text": [text.removesuffix(" %") if several else text for text in texts],
         "alpha": [1.0 if bar.strong else 0.5 for bar in bars],

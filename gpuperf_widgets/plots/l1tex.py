@@ -11,7 +11,7 @@ from bokeh.layouts import column
 from bokeh.plotting import figure
 
 from gpuperf_widgets.analysis.l1tex_stages import HIT_RATES, SPACES, STAGE
-from gpuperf_widgets.analysis.labels import percent, row_names
+from gpuperf_widgets.analysis.labels import percent, row_names, short_names
 from gpuperf_widgets.analysis.thresholds import IDLE
 from gpuperf_widgets.metrics.names import pct
 from gpuperf_widgets.plots import theme
@@ -43,7 +43,7 @@ def l1tex_view(paths: xr.Dataset, stage: str | None) -> View:
     tables = tag("div", _spaces(one), _hit_rates(one), cls="gw-pair")
     signs = map(percent, one["throughput"].values, one["quality"].values)
     return View(
-        _conclusion(one),
+        join(muted(short_names(paths)[0], ": "), _conclusion(one)),
         column(diagram(one, chosen), _side_by_side(one), sizing_mode="stretch_width"),
         above=join(_advice(one), about, legend(LEVELS)),
         below=join(tables, marks_key(*signs, tables)),

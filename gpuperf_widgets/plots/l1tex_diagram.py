@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, TapTool
+from bokeh.models import ColumnDataSource, Rect, TapTool, Text
 from bokeh.plotting import figure
 
 from gpuperf_widgets.analysis.l1tex_stages import STAGES
@@ -80,7 +81,7 @@ def diagram(one: xr.Dataset, chosen: str) -> figure:
     _draw_arrows(plot)
     x, y, captions = zip(*_CAPTIONS, strict=True)
     plot.text(list(x), list(y), list(captions), **theme.text_style(11, theme.MUTED, "center"))
-    box = {"width": 2 * _W, "height": 2 * _H, "border_radius": 6}
+    box: dict[str, Any] = {"width": 2 * _W, "height": 2 * _H, "border_radius": 6}
     plot.rect([3], [1], fill_color=None, line_color=theme.MUTED, line_dash=[3, 3], **box)
     plot.text([3], [1], ["L2"], **theme.text_style(12, theme.MUTED, "center"))
 
@@ -103,17 +104,9 @@ def diagram(one: xr.Dataset, chosen: str) -> figure:
         name=STAGE_SOURCE,
     )
     source.selected.indices = [at for at, stage in enumerate(STAGES) if stage.name == chosen]
-    boxes = plot.rect(
-        "x",
-        "y",
-        fill_color="colour",
-        fill_alpha="alpha",
-        line_color=theme.GREY,
-        source=source,
-        **box,
-    )
-    boxes.nonselection_glyph = None
-    boxes.selection_glyph = boxes.glyph.clone(line_color=theme.INK, line_width=2)
+    box |= {"x": "x", "y": "y", "fill_color": "colour", "fill_alpha": "alpha"}
+    outlined = Rect(line_color=theme.INK, line_width=2, **box)
+    boxes = theme.draw(plot, source, Rect(line_color=theme.GREY, **box), outlined)
     for column, offset, size, colour in (
         ("label", -10, 11, theme.INK),
         ("text", 9, 14, theme.INK),
@@ -121,9 +114,7 @@ def diagram(one: xr.Dataset, chosen: str) -> figure:
     ):
         style = theme.text_style(size, colour, "center")
         style["text_font_style"] = "bold" if column == "text" else "normal"
-        plot.text(
-            "x", "y", column, y_offset=offset, source=source, **style
-        ).nonselection_glyph = None
+        theme.draw(plot, source, Text(x="x", y="y", text=column, y_offset=offset, **style))
     theme.add_tooltip(plot, [boxes])
     plot.add_tools(TapTool(renderers=[boxes], mode="replace"))
     return plot

@@ -25,7 +25,8 @@ def tag(name: str, *children: str, cls: str = "", **attributes: str) -> Html:
 
 
 def strong(text: str) -> Html:
-    return tag("b", text)
+    """Bold text. A short one, such as a figure with its unit, stays on one line."""
+    return tag("b", text, cls="gw-whole" if len(text) < 16 else "")
 
 
 def code(text: str) -> Html:

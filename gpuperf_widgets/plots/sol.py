@@ -23,6 +23,7 @@ from gpuperf_widgets.plots.view import View, marks_key
 UNIT_SOURCE = "units"
 _PARTS_SHOWN = 8
 _COLUMNS = 6
+_NOTABLE_GAP = 5
 _LABEL_WIDTH = 170
 _ROLES = {unit.name: unit.role for unit in UNITS}
 
@@ -47,7 +48,7 @@ def sol_view(sol: xr.Dataset, row: int, unit: str | None) -> View:
         for quality in sol["quality"].values[np.isfinite(sol["throughput"].values)]
     ]
     return View(
-        join(muted(name, ": ") if several else "", _conclusion(one, sol.attrs["basis"])),
+        join(muted(name, ": "), _conclusion(one, sol.attrs["basis"])),
         column(figures, sizing_mode="stretch_width"),
         below=join(remark, *_remarks(sol, one), marks_key(*texts)),
         numbers=pd.DataFrame(sol["throughput"].values, row_names(sol), [f"{u} %" for u in units]),
@@ -184,5 +185,6 @@ def _remarks(sol: xr.Dataset, one: xr.Dataset) -> list[Html]:
         ]
         units = one["unit"].values.tolist()
         found.append(table(["", *units], rows, "w" + "r" * len(units)))
-        found.append(note("The gap between the two is what overlap or fusion could gain."))
+        if np.nanmax(weighted - pooled, initial=0) >= _NOTABLE_GAP:
+            found.append(note("The gap between the two is what overlap or fusion could gain."))
     return found

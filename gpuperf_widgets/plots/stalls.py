@@ -12,7 +12,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, TapTool
 from bokeh.plotting import figure
 
-from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, percent, row_names, short_names
+from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, percent, plural, row_names, short_names
 from gpuperf_widgets.analysis.stall_reasons import NOT_STALLS, reason_of
 from gpuperf_widgets.analysis.stalls import FAMILIES
 from gpuperf_widgets.plots import theme
@@ -41,17 +41,17 @@ _COLOURS = {
     "long_scoreboard": theme.RED,
     "short_scoreboard": theme.AMBER,
     "wait": "#e8c468",
-    "imc_miss": "#a8642f",
+    "imc_miss": "#b97a48",
     "gmma": "#f09a76",
     "math_pipe_throttle": theme.BLUE,
     "lg_throttle": theme.TEAL,
     "mio_throttle": theme.SKY,
-    "tex_throttle": "#1f6f8b",
+    "tex_throttle": "#3f9bb8",
     "dispatch_stall": "#8fd3c7",
     "barrier": theme.VIOLET,
     "membar": "#b9a5ee",
     "drain": theme.PINK,
-    "sleeping": "#8d4f86",
+    "sleeping": "#b070a8",
     "no_instruction": theme.OLIVE,
     "branch_resolving": "#c8d06f",
     "not_selected": theme.GREY,
@@ -87,7 +87,7 @@ def stalls_view(stalls: xr.Dataset, measure: str, row: int, reason: str | None) 
         return _range_view(one)
     reasons = stalls["reason"].values.tolist()
     reason = reason if reason in reasons else None
-    lead = muted(short_names(stalls)[row], ": ") if stalls.sizes["kernel"] > 1 else ""
+    lead = muted(short_names(stalls)[row], ": ")
     values = stalls[measure].values
     visible = (
         values / np.nansum(values, axis=1, keepdims=True).clip(1e-9) > _MINOR_SHARE / 100
@@ -101,7 +101,9 @@ def stalls_view(stalls: xr.Dataset, measure: str, row: int, reason: str | None) 
         join(lead, _conclusion(one, reason)),
         _stacked(stalls, measure, row, reason),
         above=join(*remarks, legend(entries)),
-        below=_ranked(one, measure, lead) if one[measure].notnull().any() else Html(),
+        below=_ranked(one, measure, lead if len(values) > 1 else "")
+        if one[measure].notnull().any()
+        else Html(),
         numbers=pd.DataFrame(values.T, reasons, row_names(stalls)),
     )
 
@@ -148,7 +150,7 @@ def _stacked(stalls: xr.Dataset, measure: str, row: int, reason: str | None) -> 
     rest = stalls["not_collected"].values * (measure == "share")
     widths = np.nan_to_num(np.column_stack([stalls[measure].values, rest]))
     right = widths.cumsum(axis=1)
-    end = max(float(right.max()), 100 if measure == "share" else 0) or 1.0
+    end = max(round(float(right.max()), 2), 100 if measure == "share" else 0) or 1.0
     data: dict[str, list[Any]] = {
         key: [] for key in ("y", "colour", "title", "detail", "metric", "text")
     }
@@ -231,7 +233,7 @@ def _ranked(one: xr.Dataset, measure: str, lead: str) -> Html:
         heading(lead, "Reasons, largest first") if lead else "",
         tag("div", table(header, rows[:_RANKED], "lrrw"), cls="gw-ranked"),
         folded(
-            f"{len(rows) - _RANKED} smaller reasons",
+            plural(len(rows) - _RANKED, "smaller reason"),
             tag("div", table(header, rows[_RANKED:], "lrrw"), cls="gw-ranked"),
         )
         if rows[_RANKED:]
@@ -252,7 +254,8 @@ def _range_view(one: xr.Dataset) -> View:
     rows = [[reason_of(str(r)).label, f"{a:.2f}", f"{b:.2f}"] for r, a, b in ranges.itertuples()]
     return View(
         join(
-            "These kernels' stalls cannot be combined: some lack them, or their weight. Here is their range."
+            "These kernels' stalls cannot be combined: some lack them, or their weight. "
+            "Here is their range."
         ),
         below=join(
             table(["Reason", f"Least, {unit}", f"Most, {unit}"], rows, "lrr"),

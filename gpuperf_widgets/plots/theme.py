@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from bokeh.models import FixedTicker, HoverTool, PlainText
+from bokeh.models import ColumnDataSource, FixedTicker, Glyph, HoverTool, PlainText
 from bokeh.plotting import figure
 
 # Figures are drawn in these. On a dark page the browser swaps each for its entry in `DARK`.
@@ -61,6 +61,16 @@ def style_axis(axis: Any) -> None:
         axis_label_text_font_size="11px",
         axis_label_text_font_style="normal",
     )
+
+
+def draw(
+    plot: figure, source: ColumnDataSource, glyph: Glyph, selected: Glyph | None = None
+) -> Any:
+    """Add a glyph that a selection leaves alone, or draws as `selected`.
+
+    `figure`'s own methods make three glyphs each, and a figure costs time by its models.
+    """
+    return plot.add_glyph(source, glyph, selection_glyph=selected, nonselection_glyph=None)
 
 
 def name_ticks(axis: Any, labels: dict[float, str]) -> None:

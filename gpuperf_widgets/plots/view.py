@@ -26,9 +26,9 @@ class View:
     numbers: pd.DataFrame | None = None
 
 
-def missing_view(error: Exception) -> View:
+def missing_view(message: str) -> View:
     """Say what the profile lacks, and how to collect it."""
-    cause, found, command = str(error).partition(" with: ")
+    cause, found, command = message.partition(" with: ")
     if not found:
         return View(join(cause))
     cause, _, advice = cause.rpartition(". ")

@@ -213,7 +213,8 @@ class Notebook:
 
     def dark(self, on=True):
         self.command("apputils:change-theme", theme=f"JupyterLab {'Dark' if on else 'Light'}")
-        self.page.wait_for_selector(f"body[data-jp-theme-light={str(not on).lower()}]")
+        themed = f"body[data-jp-theme-light={str(not on).lower()}]"
+        self.page.wait_for_selector(themed, state="attached")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
         self.page.wait_for_timeout(600)
         self.settle()

@@ -60,7 +60,7 @@ function show(changes) {
   showRows(list);
   byId("left-out").innerHTML = list.left_out;
   byId("findings").innerHTML = row.findings;
-  showView(byId("panel"), row.views[state.tab]);
+  showView(byId("panel"), content.views[row.views[state.tab]]);
 }
 
 function showAll() {

@@ -43,6 +43,14 @@ function render({ model, el }) {
     }
   }
 
+  // Scrolls the list alone: `scrollIntoView` would move the notebook too.
+  function reveal() {
+    const chosen = [...body.rows].filter((row) => row.ariaSelected === "true");
+    const top = (row) => row.offsetTop - head.offsetHeight;
+    const inView = (row) => top(row) >= scroll.scrollTop && row.offsetTop + row.offsetHeight <= scroll.scrollTop + scroll.clientHeight + 2;
+    if (chosen.length && !chosen.some(inView)) scroll.scrollTop = top(chosen[0]);
+  }
+
   function drawPage() {
     const { columns, rows, summary } = model.get("page");
     const [sortKey, descending] = model.get("sort");
@@ -89,17 +97,19 @@ function render({ model, el }) {
     const next = body.rows[positions().indexOf(model.get("selected").at(-1)) + step];
     if (!next) return;
     choose(next.position, {});
-    next.scrollIntoView({ block: "nearest" });
   };
   scroll.dataset.lmSuppressShortcuts = "true";
 
   const showQuery = () => document.activeElement === search || (search.value = model.get("query"));
   model.on("change:page", drawPage);
-  model.on("change:selected", markSelected);
+  model.on("change:selected", () => (markSelected(), reveal()));
   model.on("change:query", showQuery);
   for (const trait of ["query", "sort"]) model.on(`change:${trait}`, () => (scroll.scrollTop = 0));
   showQuery();
   drawPage();
+  const shown = new ResizeObserver(reveal);
+  shown.observe(scroll);
+  return () => shown.disconnect();
 }
 
 export default { render };

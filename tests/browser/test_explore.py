@@ -1,0 +1,114 @@
+import json
+
+import pytest
+
+from tests.support import CASES
+
+HOSTILE = [
+    '<img src=x onerror="window.hacked=1">',
+    "</script><script>window.hacked=1</script>",
+    "$$\\frac{a}{b}$$",
+    "@title @{metric}{safe} $x \\[x\\]",
+]
+HOSTILE_PROFILE = f"""
+import numpy as np
+names = np.array({HOSTILE!r}, object)
+ds = gw.example().isel(kernel=[3, 6, 10, 13])
+ds = ds.assign_coords({{n: ("kernel", names) for n in ("kernel_name", "demangled", "nvtx")}})
+ds = ds.assign_coords({{n: ("kernel", names[[0] * 4]) for n in ("source", "gpu")}})
+"""
+
+
+def test_the_list_drives_every_tab(notebook):
+    page = notebook.page
+    notebook.run("explorer = gw.explore(gw.example()); explorer")
+    rows = page.locator(".gw-list tbody tr")
+    page.get_by_label("Search", exact=True).first.fill("split_heads")
+    notebook.settle()
+    assert rows.count() == 1
+    rows.first.click()
+    assert notebook.value("explorer.kernels") == ["block/attention/split_heads"]
+    assert "bank conflicts" in notebook.text(".gw-findings").lower()
+
+    notebook.press("L1TEX")
+    assert notebook.value("explorer.tab") == "L1texPaths"
+    assert "LSU data" in notebook.text()
+
+    rows.first.locator(".gw-open").click()
+    assert notebook.value("explorer.by") == "kernel"
+    assert rows.count() == 2
+    rows.last.click(modifiers=["Control"])
+    notebook.press("Speed of light")
+    assert sorted(notebook.value("explorer.panel.data.kernel.values")) == [6, 7]
+    assert len(notebook.columns("units")["value"]) == 10
+
+    notebook.press("✕")
+    page.locator(".gw-list th", has_text="Kernel").click()
+    notebook.settle()
+    assert rows.first.inner_text().strip().startswith("#0 ")
+
+    for tab in page.locator(".gw-tabs button").all():
+        tab.click()
+        assert notebook.text()
+    assert notebook.value("explorer.tab") == "Compare"
+
+
+def test_the_dark_theme_and_a_saved_notebook(notebook):
+    label_colour = """() => [...Bokeh.index.all_views()]
+        .find((view) => view.model.type === "LinearAxis").model.axis_label_text_color"""
+    notebook.run("gw.explore(gw.example('lavamd'))")
+    light = notebook.page.evaluate(label_colour)
+    notebook.dark()
+    dark = notebook.page.evaluate(label_colour)
+    notebook.dark(False)
+    assert int(dark[1:3], 16) > int(light[1:3], 16) + 40
+
+    notebook.command("docmanager:save")
+    assert notebook.path.stat().st_size < 20_000
+    (output,) = json.loads(notebook.path.read_text())["cells"][0]["outputs"]
+    assert "76.27" in "".join(output["data"]["text/html"])
+
+
+def test_upload_and_paste(notebook, tmp_path):
+    page = notebook.page
+    notebook.run("explorer = gw.explore(); explorer")
+    page.get_by_label("Pasted profile").fill("nothing of the kind")
+    notebook.press("Open pasted text")
+    assert "pasted text" in notebook.text(".gw-drop [role=status]")
+
+    page.get_by_label("Pasted profile").fill((CASES / "partial-stalls-summary.txt").read_text())
+    notebook.press("Open pasted text")
+    assert notebook.value("explorer.ds.launches.values") == [3]
+
+    # Larger than one message to the server may be.
+    log = tmp_path / "job.log"
+    log.write_text(
+        "step done, all is well\n" * 500_000 + (CASES / "nvtx-operators.csv").read_text()
+    )
+    notebook.press("Open…")
+    page.locator(".gw-drop input[type=file]").set_input_files(log)
+    page.get_by_text("job.log", exact=True).wait_for()
+    assert notebook.value("gw.metric(explorer.ds, 'duration').sum().item()") == pytest.approx(4e5)
+
+
+def test_names_stay_text_in_every_panel(notebook):
+    page = notebook.page
+    notebook.run(f"{HOSTILE_PROFILE}explorer = gw.explore(ds); explorer")
+    listed = page.locator(".gw-list").inner_text()
+    assert all(name in listed for name in HOSTILE)
+    notebook.execute("explorer.kernels = [3, 6, 10, 13]")
+    for row, name in enumerate(HOSTILE):
+        page.mouse.move(*notebook.point("units", 50, row))
+        tooltip = page.locator(".bk-tooltip-content", has_text=name)
+        tooltip.first.wait_for()
+    for grouping in ("'kernel'", "'nvtx'"):
+        notebook.execute(f"explorer.by = {grouping}")
+        notebook.execute("explorer.kernels = explorer._rows.ds.kernel.values")
+        for tab in page.locator(".gw-tabs button").all():
+            tab.click()
+            notebook.settle()
+            assert page.locator(".gw img, .gw script, .gw mjx-container").count() == 0
+            assert not page.evaluate(
+                "[...Bokeh.index.all_views()].some((v) => v.model.type === 'TeX')"
+            )
+    assert page.evaluate("window.hacked") is None

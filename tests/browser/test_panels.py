@@ -1,0 +1,89 @@
+"""In a real notebook: change a control, click a bar, and check both the plot and Python."""
+
+import base64
+import io
+
+import pandas as pd
+import pytest
+
+import gpuperf_widgets as gw
+
+
+def test_speed_of_light(notebook):
+    kernel = gw.example().sel(kernel=13)
+    notebook.run("panel = gw.SpeedOfLight(gw.example(), kernels=13); panel")
+    assert "simulated" in notebook.text()
+    elapsed = gw.metric(kernel, "sm").item()
+    assert notebook.columns("units")["value"][0] == pytest.approx(elapsed)
+
+    notebook.click("units", 50, 3)
+    assert notebook.value("panel.unit") == "L2"
+    assert all(name.startswith("lts__") for name in notebook.columns("parts")["metric"])
+
+    notebook.press("Active")
+    assert notebook.value("panel.basis") == "active"
+    active = notebook.columns("units")["value"][0]
+    assert active == pytest.approx(notebook.value("panel.data.throughput.sel(unit='SM').item()"))
+    assert active > elapsed * 1.05
+
+    notebook.execute("panel.kernels = [3, 6]")
+    assert len(notebook.columns("units")["value"]) == 10
+    notebook.reload()
+    assert len(notebook.columns("units")["value"]) == 10
+
+
+def test_warp_stalls(notebook):
+    notebook.run("panel = gw.WarpStalls(gw.example('lavamd')); panel")
+    assert "TEX throttle" in notebook.text()
+    assert max(notebook.columns("stalls")["value"]) == pytest.approx(60.509659)
+
+    notebook.click("stalls", 20, 0)
+    assert notebook.value("panel.reason") == "short_scoreboard"
+    assert "37.3 %" in notebook.text()
+
+    notebook.press("Cycles per instruction")
+    drawn = max(notebook.columns("stalls")["value"])
+    assert drawn == pytest.approx(notebook.value("panel.data.cycles.max().item()"))
+    assert drawn != pytest.approx(60.509659)
+
+
+def test_l1tex_paths(notebook):
+    notebook.run("panel = gw.L1texPaths(gw.example('texture_filter')); panel")
+    notebook.click("stages", 3, 2)
+    assert notebook.value("panel.stage") == "filter"
+    assert notebook.page.get_by_text("Interpolates between texels").first.is_visible()
+
+    before = notebook.columns("stages")["value"]
+    notebook.page.locator(".gw-list tbody tr").last.click()
+    after = notebook.columns("stages")["value"]
+    assert after != before
+    assert after == pytest.approx(notebook.value("panel.data.throughput.values[0]"), nan_ok=True)
+
+
+def test_rollup(notebook):
+    page = notebook.page
+    notebook.run("ds = gw.example(); panel = gw.Rollup(ds); panel")
+    page.locator(".gw select").nth(1).select_option(label="level 2")
+    assert notebook.value("panel.code") == "gw.rollup(ds, by='nvtx', depth=2)"
+
+    bars = notebook.columns("operators")
+    notebook.click("operators", bars["left"][11] + 50, 1)
+    assert notebook.value("[panel.operator, panel.metric]") == ["block/attention", "dram"]
+    truth = gw.metric(gw.rollup(gw.example(), "nvtx", depth=2), "dram").sel(
+        kernel="block/attention"
+    )
+    assert bars["value"][11] == pytest.approx(truth.item())
+    assert f"= {truth.item():.2f} %" in notebook.text(".gw pre")
+
+    link = page.get_by_text("Download CSV").get_attribute("href")
+    saved = pd.read_csv(io.BytesIO(base64.b64decode(link.partition(",")[2])), index_col=0)
+    assert saved.loc["block/attention", "dram"] == pytest.approx(truth.item())
+
+    page.locator(".gw select").first.select_option(label="Picked kernels")
+    notebook.settle()
+    page.locator(".gw-list tbody tr").nth(1).click()
+    page.get_by_placeholder("Name for the selected kernels").fill("mine")
+    notebook.settle()
+    notebook.press("Make group")
+    assert notebook.value("panel.data.launches.to_dict()") == {"(other)": 29, "mine": 1}
+    assert notebook.value("eval(panel.code).launches.values") == [29, 1]

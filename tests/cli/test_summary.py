@@ -1,0 +1,105 @@
+import argparse
+import io
+import json
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+
+from gpuperf_widgets.cli import lab, main
+from tests.support import CASES, corpus_path
+
+NVTX = str(CASES / "nvtx-operators.csv")
+
+
+def run(capsys, *argv):
+    status = main([str(word) for word in argv])
+    return status, *capsys.readouterr()
+
+
+def test_csv_and_json(capsys):
+    _, out, _ = run(capsys, "summary", NVTX, "--by", "nvtx", "--format", "csv")
+    times = pd.read_csv(io.StringIO(out), index_col=0).duration_ns.to_dict()
+    assert times == {"fwd/nn::dense": 120_000, "fwd": 30_000, "(no range)": 250_000}
+    _, out, _ = run(capsys, "summary", NVTX, "--depth", 1, "--format", "json")
+    assert json.loads(out)["operators"][0]["duration_ns"] == 150_000
+
+
+def test_the_table_leads_with_findings_and_says_simulated(capsys):
+    status, out, _ = run(capsys, "summary", "example:transformer_block", "--by", "nvtx")
+    assert status == 0
+    assert out.index("SIMULATED") < out.index("_bound]") < out.index("Operator")
+
+
+def test_a_real_report(capsys):
+    _, out, _ = run(capsys, "summary", corpus_path("ncu-rep/rtx2070s-*"), "--by", "all")
+    assert "≈25.5 %" in out
+
+
+def test_gaps_are_null_and_warnings_go_to_stderr(capsys):
+    argv = [
+        "summary",
+        CASES / "missing-values.csv",
+        "--by",
+        "all",
+        "--metrics",
+        "sm",
+        "--format",
+        "json",
+    ]
+    _, out, err = run(capsys, *argv)
+    assert json.loads(out)["operators"][0]["sm"] is None
+    assert err.startswith("gpuperf: warning: missing-values.csv: collection failed")
+    (row,) = json.loads(run(capsys, *argv, "--skipna")[1])["operators"]
+    assert (row["sm"], row["sm_coverage"]) == (60, 0.25)
+
+
+def test_names_stay_text(capsys, tmp_path):
+    path = tmp_path / "odd.csv"
+    path.write_text((CASES / "nvtx-operators.csv").read_text().replace('"relu"', '"=cmd\x07"'))
+    assert "\"'=cmd" in run(capsys, "summary", path, "--format", "csv")[1]
+    assert "\x07" not in run(capsys, "summary", path)[1]
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        (["summary", "absent.csv"], "absent.csv: no such file"),
+        (["summary", NVTX, "--by", "colour"], "cannot group by 'colour'"),
+        (["summary", NVTX, "--metrics", "sm"], "has no 'sm'"),
+        (["report", NVTX, "-o", "no/folder/r.html"], "does not exist"),
+        (["report", NVTX, "-o", NVTX], "is an input"),
+        (["lab", "absent.csv"], "no such file"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(capsys, argv, message):
+    status, out, err = run(capsys, *argv)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_lab_writes_a_notebook_that_opens_the_file(tmp_path):
+    path = tmp_path / "it's odd.csv"
+    path.write_bytes((CASES / "nvtx-operators.csv").read_bytes())
+    args = argparse.Namespace(files=[str(path)], rows=None, decimal=".")
+    first, second = (lab.write_notebook(args, tmp_path) for _ in range(2))
+    assert first != second
+    notebook = nbformat.read(first, 4)
+    nbformat.validate(notebook)
+    names = {}
+    exec(notebook.cells[0].source, names)
+    assert names["ds"].sizes["kernel"] == 4
+
+
+def test_no_widget_library_loads_until_a_panel_is_asked_for():
+    script = f"""
+import sys, gpuperf_widgets as gw
+from gpuperf_widgets.cli import main
+main(["summary", {NVTX!r}])
+assert not {{"bokeh", "ipywidgets"}} & sys.modules.keys()
+gw.SpeedOfLight
+assert "bokeh" in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""

@@ -1,0 +1,121 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import traitlets
+import xarray as xr
+
+import gpuperf_widgets as gw
+from tests.rollup.test_rules import TIME, TWO_LIMITS
+from tests.support import ELAPSED, profile
+
+
+def text(panel):
+    return panel._repr_mimebundle_()["text/plain"]
+
+
+def test_a_missing_section_is_said_not_drawn():
+    panel = gw.WarpStalls(profile(TWO_LIMITS))
+    assert panel.data is None
+    assert not panel._plot.figure
+    assert "test.ncu-rep has no warp-stall metrics" in text(panel)
+    assert "--section WarpStateStats" in text(panel)
+
+
+def test_an_operator_has_pooled_and_time_weighted_figures():
+    below = gw.SpeedOfLight(gw.rollup(profile(TWO_LIMITS)))._below.value
+    assert (
+        below.index("Pooled")
+        < below.index("60.0 %")
+        < below.index("Time-weighted")
+        < below.index("82.5 %")
+    )
+
+
+def test_nothing_near_its_peak():
+    columns = {f"{c}{ELAPSED}": 12 for c in ("sm__throughput", "gpu__compute_memory_throughput")}
+    assert "latency or too little work" in text(gw.SpeedOfLight(profile(columns)))
+
+
+def test_bad_options():
+    ds = profile(TWO_LIMITS)
+    with pytest.raises(TypeError, match="no option 'bases'"):
+        gw.SpeedOfLight(ds, bases="active")
+    with pytest.raises(traitlets.TraitError):
+        gw.SpeedOfLight(ds, basis="busy")
+    with pytest.raises(KeyError, match="no kernel 7"):
+        gw.SpeedOfLight(ds, kernels=7)
+    with pytest.raises(TypeError, match="open_profile"):
+        gw.explore("step.ncu-rep")
+    with pytest.raises(gw.ProfileError, match="no kernels"):
+        gw.explore(ds.isel(kernel=[]))
+
+
+def test_panels_take_what_xarray_makes():
+    ds = profile(TWO_LIMITS)
+    assert gw.SpeedOfLight(ds.isel(kernel=1)).kernels == [1]
+    assert gw.SpeedOfLight(xr.concat([ds, ds], "kernel")).data.sizes["kernel"] == 4
+    assert gw.explore(ds.where(ds.kernel > 0, drop=True)).kernels == [1]
+
+
+def test_new_data_keeps_the_figure():
+    panel = gw.WarpStalls(gw.example(), kernels=3)
+    figure, columns = panel._plot.figure, panel._plot.columns
+    panel.kernels = [4]
+    assert panel._plot.columns != columns
+    assert panel._plot.figure is figure
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": {"mm": "gemm"}, "throughput": "time_weighted"},
+        {"by": None, "skipna": True},
+        {"by": "picked", "picks": {"pair": [3, 6]}},
+        {"by": np.arange(30) // 10},
+        {
+            "depth": 2,
+            "metrics": ["sm", "ipc", "dram_read_bytes", "l2_hit_rate"],
+            "metric": "l2_hit_rate",
+        },
+    ],
+)
+def test_the_python_line_reproduces_the_rollup(options):
+    panel = gw.Rollup(gw.example(), **options)
+    again = eval(panel.code, {"gw": gw, "np": np, "ds": gw.example()})
+    assert again.kernel.values.tolist() == panel.data.index.tolist()
+    for name in panel.metrics:
+        np.testing.assert_allclose(panel.data[name], gw.metric(again, name))
+
+
+def test_typing_a_peak_gives_the_percentage():
+    counts = {
+        TIME: [1, 1],
+        "lts__t_requests.avg": [100, 500],
+        "lts__cycles_elapsed.avg": [100, 300],
+    }
+    panel = gw.Rollup(profile(counts), by=None, metrics=["lts__t_requests.avg"])
+    assert "No peak was recorded" in panel._below.value
+    panel._form._peak.value = "two"
+    assert "positive number" in panel._above.value
+    panel._form._peak.value = "2"
+    assert "100 × 600 / 800 = 75.00 %" in panel._below.value
+    assert "peaks={'lts__t_requests': 2.0}" in panel.code
+
+
+def test_a_bad_pattern_or_metric_is_said_in_the_panel():
+    panel = gw.Rollup(profile(TWO_LIMITS), by={"a": "k0"})
+    panel._form._add.value = "no_such__metric.sum"
+    assert "cannot be derived" in panel._above.value
+    panel._form._patterns.value = "a = ("
+    assert "no regular expression" in panel._head.value
+    panel._form._patterns.value = "a = k1; k0"
+    assert panel.data.index.tolist() == ["k0", "a"]
+
+
+def test_csv_keeps_a_formula_as_text():
+    panel = gw.Rollup(profile(TWO_LIMITS, kernel_name=["=cmd()", "-a;@b"]))
+    saved = pd.read_csv(io.StringIO(panel.csv))
+    assert saved.operator.tolist() == ["'=cmd()", "'-a;@b"]
+    assert saved.sm.tolist() == [80, 90]
