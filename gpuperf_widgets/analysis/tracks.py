@@ -144,12 +144,15 @@ class Tracks:
         self.tracks = self._standard()
         added = extra or ([] if self.tracks else self.available[:_FALLBACK_TRACKS])
         self.tracks += [self._single(name) for name in dict.fromkeys(added)]
-        self.extent = (
-            min(float(one.timestamp[0]) for one in self._passes),
-            max(float(one.timestamp[-1] + one.interval[-1]) for one in self._passes),
-        )
-        #: The part of `extent` that is the row's own.
-        self.own = (0.0, float(cut["duration"].max())) if "span" in cut.dims else self.extent
+        begin = min(float(one.timestamp[0]) for one in self._passes)
+        end = max(float(one.timestamp[-1] + one.interval[-1]) for one in self._passes)
+        #: The row's own time, and all the time that can be shown. Sampling can stop early.
+        self.own = (begin, end)
+        if self._replayed or "span" in cut.dims:
+            self.own = (0.0, float(cut["duration"].max()))
+        self.extent = (min(begin, self.own[0]), max(end, self.own[1]))
+        #: Whether this is a launch with its neighbours in view.
+        self.among_others = "span" in cut.dims and (begin < 0 or end > self.own[1] + 1)
 
     def _standard(self) -> list[Track]:
         found: dict[str, Track] = {}
@@ -203,11 +206,11 @@ class Tracks:
         """Return when a launch's SMs began to run out of work, if that was well before its end."""
         signals = (signal for track in self.tracks for signal in track.signals)
         active = next((signal for signal in signals if signal.label == SM_ACTIVE), None)
-        if active is None or self.own != self.extent or active.peak < SATURATED:
+        if active is None or self.lanes or self.is_trace or active.peak < SATURATED:
             return None
         last = int(np.flatnonzero(active.value >= _TAIL_LEVEL * active.peak)[-1])
         left, (begin, end) = active.value[last + 1 :], self.own
-        long = end - active.end[last] >= _TAIL_SHARE * (end - begin)
+        long = active.end[-1] - active.end[last] >= _TAIL_SHARE * (end - begin)
         return float(active.end[last]) if long and (left > 0).sum() >= _TAIL_SAMPLES else None
 
     def figures(self, span: tuple[float, float] | None = None) -> xr.Dataset:
@@ -217,7 +220,7 @@ class Tracks:
         found = np.array([_over(_between(signal, begin, end), begin, end) for _, signal in pairs])
         mean, least, most, covered, samples = found.T
         estimated = np.array([s.estimated or not parse(s.metric).rollup for _, s in pairs])
-        cuts_samples = span is not None or self.own != self.extent
+        cuts_samples = span is not None or self.among_others
         rough = estimated | self._replayed | (cuts_samples & (samples < EXACT_FROM_SAMPLES))
         described = {
             "signal": objects(f"{track.key}/{signal.label}" for track, signal in pairs),

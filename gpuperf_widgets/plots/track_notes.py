@@ -86,7 +86,7 @@ def _remarks(tracks: Tracks, figures: xr.Dataset, thinned: bool) -> list[Html]:
     coverage = figures["coverage"].values[np.isfinite(figures["mean"].values)]
     if coverage.min(initial=1) < 0.95:
         texts += [f"Some signals cover only {percent(100 * coverage.min())} of this time."]
-    if tracks.own != tracks.extent:
+    if tracks.among_others:
         whole = join("For the whole capture, open it with ", code('rows="trace"'), ".")
         texts += [join("The launch is shown among its neighbours. ", whole)]
     return [note(*(part for text in texts for part in (text, " ")))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.readers import limits
+from gpuperf_widgets.readers.ncu_printed.lines import decoder_for, plain
 from gpuperf_widgets.readers.ncu_printed.numbers import readings
 from gpuperf_widgets.schema import Floats
 
@@ -18,27 +18,23 @@ _LARGEST = 1e30
 
 def decoded_head(head: bytes) -> str:
     """Return the start of a file as text, for telling its format."""
-    return head.decode(_encoding(head), "replace")
-
-
-def _encoding(head: bytes) -> str:
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return plain(decoder_for(head).decode(head))
 
 
 def lines(name: str, stream: IO[bytes]) -> Iterator[str]:
     """Yield a file's lines without their ends, reading it in pieces."""
     piece, rest = stream.read(1 << 16), ""
-    decoder = codecs.getincrementaldecoder(_encoding(piece))("replace")
+    decoder = decoder_for(piece)
     while piece:
         text = rest + decoder.decode(piece)
         piece = stream.read(1 << 20)
-        cut = len(text) - (bool(piece) and text.endswith("\r"))
-        *whole, rest = text[:cut].replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        rest += text[cut:]
-        limits.check(name, "the length of a line", len(rest), limits.LINE_BYTES)
-        yield from whole
+        # A final CR may be the first half of a CRLF.
+        end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+        rest = text[end:]
+        limits.check(name, "a line's length in characters", len(rest), limits.LINE_BYTES)
+        yield from plain(text[:end]).split("\n")[:-1]
     if rest:
-        yield rest
+        yield plain(rest).removesuffix("\n")
 
 
 def number(cell: str, decimal: str) -> float | None:

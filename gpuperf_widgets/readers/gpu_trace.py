@@ -110,14 +110,14 @@ class _Export:
         close: bool = False,
     ) -> None:
         self._name, self._openers, self._close = name, openers, close
-        self._rows, self._decimal = options.rows, options.decimal or "."
+        self._rows, self._decimal = options.rows, options.decimal
         # Markers of two captures must never be taken for each other's children.
         self._id = hashlib.blake2b(
             name.encode(errors="replace") + sample, digest_size=6
         ).hexdigest()
 
     @contextmanager
-    def _file(self, role: str) -> Iterator[tuple[str, files.Rows, str]]:
+    def _file(self, role: str) -> Iterator[tuple[str, files.Rows, str | None]]:
         name = f"{self._name}/{role}" if self._close else self._name
         stream = self._openers[role]()
         try:

@@ -23,6 +23,8 @@ ROLES = (INFO, TIMES, FRAMES, EVENTS, REGIMES)
 
 NS_PER_MS = 1e6
 _FIRST_CELLS = {"GPU frame time": TIMES, "event_text": EVENTS, "flattened_event_name": REGIMES}
+# The export ends no fraction in 0. A spreadsheet that groups digits with points writes these.
+_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d\d0(?=\t)")
 _MAX_ROWS = 2_000_000
 
 #: A file's rows, each with where it is.
@@ -70,7 +72,18 @@ def _header(name: str, rows: Rows, role: str) -> list[str]:
     return [cell.strip() for cell in cells[1:]]
 
 
-def _body(name: str, rows: Iterable[tuple[str, list[str]]], width: int, decimal: str) -> Labelled:
+def _numbers(where: str, cells: list[str], decimal: str | None) -> Floats:
+    if decimal is None and (odd := _THOUSANDS.search("\t".join(cells) + "\t")):
+        raise ProfileError(
+            f"{where}: the export would not write {odd[0]!r}, which could be a fraction or "
+            "thousands. Pass decimal='.' or decimal=','."
+        )
+    return numbers(where, cells, decimal or ".")
+
+
+def _body(
+    name: str, rows: Iterable[tuple[str, list[str]]], width: int, decimal: str | None
+) -> Labelled:
     labels, values = [], []
     for where, (label, *cells) in rows:
         if len(cells) != width:
@@ -78,7 +91,7 @@ def _body(name: str, rows: Iterable[tuple[str, list[str]]], width: int, decimal:
                 f"{where} has {len(cells)} values where {width} belong. Is the file cut short?"
             )
         labels.append(label)
-        values.append(numbers(where, cells, decimal))
+        values.append(_numbers(where, cells, decimal))
         limits.check(name, "rows times values", len(values) * width, limits.CELLS // 2)
     return Labelled(labels, np.array(values, np.float64).reshape(len(labels), width))
 
@@ -94,12 +107,12 @@ def read_info(rows: Rows) -> dict[str, str]:
     return {cells[0].strip(): cells[1].strip() for _, cells in rows if len(cells) > 1}
 
 
-def read_times(name: str, rows: Rows, decimal: str) -> Floats:
+def read_times(name: str, rows: Rows, decimal: str | None) -> Floats:
     """Read each frame's duration, in ns."""
-    return numbers(name, _header(name, rows, TIMES), decimal) * NS_PER_MS
+    return _numbers(name, _header(name, rows, TIMES), decimal) * NS_PER_MS
 
 
-def read_frames(name: str, rows: Rows, decimal: str) -> Labelled:
+def read_frames(name: str, rows: Rows, decimal: str | None) -> Labelled:
     """Read values over `(metric, frame)`."""
     first = next(rows, ("", [""]))
     if len(first[1]) < 2 or not parse(first[1][0].strip()).is_hardware:
@@ -108,7 +121,7 @@ def read_frames(name: str, rows: Rows, decimal: str) -> Labelled:
     return Labelled(_checked_names(name, [x.strip() for x in found.labels]), found.values)
 
 
-def read_events(name: str, rows: Rows, decimal: str) -> Labelled:
+def read_events(name: str, rows: Rows, decimal: str | None) -> Labelled:
     """Read markers, indented by level, and their durations in ns over `(marker, frame)`."""
     width = len(_header(name, rows, EVENTS))
     if not width:
@@ -117,7 +130,7 @@ def read_events(name: str, rows: Rows, decimal: str) -> Labelled:
     return Labelled(found.labels, found.values * NS_PER_MS)
 
 
-def read_regimes(name: str, rows: Rows, decimal: str) -> tuple[list[str], Labelled]:
+def read_regimes(name: str, rows: Rows, decimal: str | None) -> tuple[list[str], Labelled]:
     """Read the metrics' names, and marker paths with values over `(marker, metric, frame)`."""
     header = _header(name, rows, REGIMES)
     runs = [(metric, len(list(run))) for metric, run in groupby(header)]

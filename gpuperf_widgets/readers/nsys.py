@@ -78,6 +78,11 @@ class _Export:
         strings = {number: str(text) for number, text in db.rows("StringIds", "id", "value")}
         gpus, kernels, copies = read_gpus(db), read_kernels(db, strings), read_copies(db)
         ranges, sampled = read_ranges(db, strings), samples_by_gpu(db)
+        if next(db.rows("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "start"), None):
+            warn(
+                f"{db.name} has CUDA graphs that were traced whole, so their kernels are missing. "
+                "Record those with: nsys profile --cuda-graph-trace=node"
+            )
         if kernels.empty and not sampled:
             raise ProfileError(
                 f"{db.name} has neither kernels nor GPU metrics. Record them with: {_RECORD}"

@@ -37,8 +37,7 @@ class _Header(NamedTuple):
 
 
 def _header(head: bytes) -> _Header | None:
-    text = decoded_head(head).replace("\r\n", "\n").replace("\r", "\n")
-    for at, line in enumerate(text.split("\n")[:_LINES_BEFORE_HEADER]):
+    for at, line in enumerate(decoded_head(head).split("\n")[:_LINES_BEFORE_HEADER]):
         for delimiter in ",;\t|":
             cells = ["_".join(c.strip(' "').lower().split()) for c in line.split(delimiter)]
             if "counter" in cells and "value" in cells:
@@ -142,9 +141,11 @@ def _typed(source: str, name: str, cells: list[str], decimal: str) -> Any:
         raise ProfileError(f"{where}: {min(other)[:40]!r} is none of {KINDS}.")
     if name in DIMS:
         try:
-            return numbers(where, cells, decimal)  # so that 10 sorts after 2
+            labels = numbers(where, cells, decimal)  # so that 10 sorts after 2
         except ProfileError:
             pass
+        else:
+            return pd.to_numeric(pd.Series(labels), downcast="integer")
     return pd.Series(objects(cell or None for cell in cells), dtype=object)
 
 

@@ -111,6 +111,7 @@ def test_a_rate_of_unknown_scale_is_left_out(tmp_path):
         ({FRAMES: [[BUSY, 1], [DRAWS]]}, None, "line 2 has 0 values where 1 belong"),
         ({FRAMES: [[BUSY, "1,5"]]}, None, "line 1: '1,5' is no number. Pass decimal=','"),
         ({FRAMES: [[BUSY, 1], [BUSY, 2]]}, None, "twice"),
+        ({FRAMES: [[DRAWS, "1.500"]]}, None, "'1.500', which could be a fraction or thousands"),
         ({FRAMES: []}, None, "lists no metric"),
         ({EVENTS: [["event_text", "time_ms"], ["scene", 3]]}, "range", "not from one export"),
         ({}, "kernel", "no kernel rows, only: frame, range"),

@@ -206,6 +206,12 @@ def test_without_gpu_metrics_there_are_durations(path):
     assert gw.metric(ds, "duration").item() == 20
 
 
+def test_kernels_hidden_in_graphs_are_not_missed_silently(path):
+    graphs = "CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS SELECT 5 start"
+    with pytest.warns(gw.ProfileWarning, match="--cuda-graph-trace=node"):
+        gw.open_profile(sql(nsys(path, UNEVEN, [launch(0, 100)]), graphs))
+
+
 def test_a_report_must_be_exported(tmp_path):
     path = tmp_path / "my run.nsys-rep"
     path.write_bytes(b"NVIDIA Tegra Profiler Report 37166530.\n\x0b")

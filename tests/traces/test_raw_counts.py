@@ -43,6 +43,7 @@ def test_the_file_gives_what_the_table_gives():
         (PLAIN, "utf-8-sig"),
         (PLAIN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
         (PLAIN.replace(",", ";").replace("3000.5", "3.000,5").replace("1000", "1.000"), "utf-8"),
+        (PLAIN.replace(",", ";").replace("3000.5", "3\xa0000,5"), "utf-8"),
         ("My counts\n\n" + PLAIN.replace("3000.5", '"3,000.5"') + ",,,\n", "utf-8"),
         (PLAIN.replace("counter,", " Counter ,").replace("value", "VALUE"), "utf-8"),
     ],

@@ -57,7 +57,7 @@ def test_another_context_lengthens_the_launch_and_is_marked():
     switches = [(0, True), (20_000, False), (45_000, True)]
     one = sampled({ACTIVE: [9] * 7}, switches=switches)
     assert windows(40_000, one) == [(0, pytest.approx(65_000, abs=1))]
-    assert one.switched_out(EPOCH, 65_000).tolist() == [0, 0, 1, 1, 0.5, 0, 0]
+    assert one.switched_out(EPOCH, 65_000) == pytest.approx([0, 0, 1, 1, 0.5, 0, 0])
 
 
 def figures(signals, first, duration, switched_out=None):
