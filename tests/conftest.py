@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -14,7 +15,7 @@ def no_downloads(tmp_path_factory):
 
 
 def pytest_sessionfinish(session):
-    """Where everything is installed, a skipped test is one that should have run."""
+    """With GPUPERF_ALLOWED_SKIPS set, fail on any skip whose reason that pattern does not match."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     allowed = os.environ.get("GPUPERF_ALLOWED_SKIPS")
     if allowed is None or reporter is None or hasattr(session.config, "workerinput"):
@@ -22,7 +23,7 @@ def pytest_sessionfinish(session):
     skipped = [
         report.nodeid
         for report in reporter.stats.get("skipped", [])
-        if not (allowed and allowed in str(report.longrepr))
+        if not (allowed and re.search(allowed, str(report.longrepr)))
     ]
     if skipped:
         reporter.write_line(f"\nThese tests could have run, but were skipped: {skipped}", red=True)

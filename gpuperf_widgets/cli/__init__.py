@@ -46,6 +46,13 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def script() -> int:
+    """Run the command in a process of its own."""
+    # Where Dask is installed, xarray imports it for its first array, which doubles a short run.
+    sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
+    return main()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv

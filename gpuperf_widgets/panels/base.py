@@ -232,14 +232,14 @@ class Panel(w.VBox):  # type: ignore[misc]
             self._holding = False
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return {**super()._repr_mimebundle_(**options), **static_bundle(self._view)}
+        return mime_bundle(self, self._view)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(kernels={self.kernels!r})"
 
 
-def static_bundle(view: View) -> dict[str, str]:
-    """Return what a saved notebook shows without a kernel: the conclusion and the numbers."""
+def mime_bundle(widget: w.Widget, view: View) -> dict[str, Any]:
+    """Return the widget, and what a saved notebook shows instead: conclusion and numbers."""
     lead = view.headline if view.numbers is not None else join(view.headline, " ", view.above)
     text = unescape(sub("<[^>]+>", "", lead.replace("</span>", "</span> ")))
     html = tag("p", lead)
@@ -247,4 +247,9 @@ def static_bundle(view: View) -> dict[str, str]:
         options: dict[str, Any] = {"max_rows": _FALLBACK_ROWS, "float_format": "{:,.2f}".format}
         text += "\n\n" + view.numbers.to_string(**options)
         html = join(html, Html(view.numbers.to_html(border=0, **options)))
-    return {"text/plain": text, "text/html": tag("div", html, cls="tex2jax_ignore mathjax_ignore")}
+    live = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {
+        "application/vnd.jupyter.widget-view+json": live,
+        "text/plain": text,
+        "text/html": str(tag("div", html, cls="tex2jax_ignore mathjax_ignore")),
+    }

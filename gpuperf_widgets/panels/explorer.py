@@ -17,9 +17,9 @@ from gpuperf_widgets.panels.base import (
     Panel,
     label_list,
     labels_at,
+    mime_bundle,
     positions,
     selectable,
-    static_bundle,
 )
 from gpuperf_widgets.panels.bridge import Plot
 from gpuperf_widgets.panels.catalogue import PANELS, selection_for
@@ -239,7 +239,7 @@ class Explorer(w.VBox):  # type: ignore[misc]
                 ),
                 numbers=lines,
             )
-        return {**super()._repr_mimebundle_(**options), **static_bundle(view)}
+        return mime_bundle(self, view)
 
     def __repr__(self) -> str:
         return f"Explorer(kernels={self.kernels!r}, tab={self.tab!r})"

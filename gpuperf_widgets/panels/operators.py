@@ -64,6 +64,7 @@ class Rollup(Panel):
     metric = traitlets.Unicode(None, allow_none=True).tag(redraw=True)
 
     _complaint = ""
+    _asked: object = None
 
     @property
     def csv(self) -> str:
@@ -141,11 +142,16 @@ class Rollup(Panel):
         if self.metric not in self.metrics:
             self.metric = next(iter(self.metrics), None)
         self._form.refresh("")
-        try:
-            self._rolled, frame = roll_metrics(self._table, self.metrics, **self._options())
-        except ValueError as error:  # such as a pattern that is half typed
-            raise ProfileError(str(error)) from None
-        return frame
+        asked = (self._table, self.code, list(self.metrics))
+        if asked != self._asked:
+            try:
+                self._rolled, self._frame = roll_metrics(
+                    self._table, self.metrics, **self._options()
+                )
+            except ValueError as error:  # such as a pattern that is half typed
+                raise ProfileError(str(error)) from None
+            self._asked = asked
+        return self._frame
 
     def _draw(self, data: pd.DataFrame) -> View:
         groups = self._rolled.members.groups
