@@ -1,6 +1,7 @@
 """A wide Nsight Compute CSV, against a bare `pandas.read_csv` and against ten times its size."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,13 +41,15 @@ def write_csv(path: Path, launches: int, grouped: bool = False) -> Path:
     return path
 
 
-def _ours(path: Path, repeats: int = 3) -> Measured:
-    setup = "import gpuperf_widgets as gw; gw.open_profile, gw.from_text"
-    return measure(setup, f"gw.open_profile({str(path)!r})", repeats)
+def _timed(module: str, function: str, path: Path, repeats: int = 3) -> Measured:
+    """Time a reader, after one launch's file has made it import all that it needs."""
+    first = write_csv(path.with_name("one-launch.csv"), 1)
+    setup = f"from {module} import {function}; {function}({str(first)!r})"
+    return measure(setup, f"{function}({str(path)!r})", repeats)
 
 
-def _pandas(path: Path) -> Measured:
-    return measure("import pandas", f"pandas.read_csv({str(path)!r})")
+_ours = partial(_timed, "gpuperf_widgets", "open_profile")
+_pandas = partial(_timed, "pandas", "read_csv")
 
 
 def figures(scratch: Path) -> Iterator[Figure]:

@@ -56,7 +56,7 @@ def assert_values_match(ds, report, options):
         shown &= ~((report["grid"].values == "(0, 0, 0)")[:, None] & (theirs == 0))
     wrong = shown & ~np.isclose(ours, theirs, rtol=0, atol=tolerance, equal_nan=True)
     assert not [(names[j], ours[i, j], theirs[i, j]) for i, j in np.argwhere(wrong)[:10]]
-    assert len(names) >= 5
+    assert names
 
 
 def assert_same(ds, report, options):

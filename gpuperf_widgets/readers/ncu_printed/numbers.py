@@ -28,17 +28,17 @@ def _grammar(decimal: str, grouper: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
 
 
-def _misplaced(mark: str, decimal: str) -> re.Pattern[str]:
-    """Match `mark` wherever it is not plainly between groups of three digits."""
-    m, d = re.escape(mark), re.escape(decimal)
-    too_long, fraction = [r"\D", r"\d{4}"], [rf"{d}\d{{{n}}}" for n in (1, 2, 3)]
-    behind = too_long + fraction + [rf"[^\d{m}]0\d{{{n}}}" for n in (0, 1, 2)]
-    return re.compile(m + r"(?:(?!\d{3}(?!\d))|" + "|".join(f"(?<={b}{m})" for b in behind) + ")")
+def _misplaced(mark: str) -> re.Pattern[str]:
+    """In a row of cells that each follow a tab, match `mark` unless it groups digits by three."""
+    m = re.escape(mark)
+    groups = (r"[\t-][1-9]\d\d", rf"{m}\d\d\d", r"[\t-][1-9]", r"[\t-][1-9]\d")
+    behind = "|".join(f"(?<={group}{m})" for group in groups)
+    return re.compile(rf"{m}(?!(?:{behind})[0-9][0-9][0-9](?!\d))")
 
 
 _GROUPERS = {".": "," + _OTHER_GROUPERS, ",": "." + _OTHER_GROUPERS}
 _GRAMMARS = {decimal: _grammar(decimal, marks[0]) for decimal, marks in _GROUPERS.items()}
-_MISPLACED = {(m, d): _misplaced(m, d) for d, marks in _GROUPERS.items() for m in marks}
+_MISPLACED = {mark: _misplaced(mark) for mark in ".," + _OTHER_GROUPERS}
 _TO_PYTHON = {d: str.maketrans(d, ".", marks) for d, marks in _GROUPERS.items()}
 
 
@@ -133,7 +133,7 @@ class Numbers:
             plain[i] = "0"
         joined = "\t" + "\t".join(plain)
         marks = "".join(mark for mark in _GROUPERS[decimal] if mark in joined)
-        if len(marks) > 1 or (marks and _MISPLACED[marks, decimal].search(joined)):
+        if len(marks) > 1 or (marks and _MISPLACED[marks].search(joined)):
             return None
         if marks or decimal == ",":
             plain = joined[1:].replace(marks, "").replace(",", ".").split("\t")
