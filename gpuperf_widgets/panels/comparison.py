@@ -18,7 +18,7 @@ from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.base import Panel, labels_at, positions
 from gpuperf_widgets.plots.comparison import PAIR_SOURCE, comparison_view, pairs_shown
-from gpuperf_widgets.plots.markup import Html, note
+from gpuperf_widgets.plots.markup import note
 from gpuperf_widgets.plots.view import View
 from gpuperf_widgets.schema import make_profile, objects
 
@@ -106,9 +106,6 @@ class Compare(Panel):
     def _draw(self, data: xr.Dataset) -> View:
         self._pair = 0 if self._is_embedded else positions(self._table, self.kernels)[0]
         return comparison_view(data, self._pair)
-
-    def _findings(self) -> Html:
-        return Html()
 
     def _clicked(self, source: str, indices: list[int]) -> None:
         if source == PAIR_SOURCE and not self._is_embedded:

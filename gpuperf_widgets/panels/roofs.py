@@ -42,7 +42,7 @@ class Roofline(Panel):
     30
     """
 
-    _title, _topic = "Roofline", "roofline"
+    _title, _shows_all = "Roofline", True
     _roofs: tuple[Table, xr.Dataset] | None = None
 
     level = traitlets.Enum(list(LEVELS), "DRAM").tag(redraw=True)

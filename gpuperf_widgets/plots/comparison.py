@@ -59,6 +59,9 @@ def comparison_view(result: xr.Dataset, pair: int) -> View:
             legend([("Before", _BEFORE), *(k for k in keys if k[1] in colours)]) if timed else "",
         ),
         below=join(
+            tag("div", note("Click a pair to explain it."), cls="gw-live")
+            if len(shown) > 1
+            else "",
             detail,
             marks_key(detail),
             note(f"{hidden:,} more pairs changed less. All are in the panel's data.")
@@ -86,7 +89,7 @@ def _times(result: xr.Dataset, shown: Ints, pair: int) -> figure:
     )  # fmt: skip
     plot.ygrid.visible = False
     per = " per frame" if result["frames"].values.all() else ""
-    plot.xaxis.axis_label = f"Time{per}, {unit}" + (". Click a pair." if len(shown) > 1 else "")
+    plot.xaxis.axis_label = f"Time{per}, {unit}"
     theme.name_ticks(
         plot.yaxis[0], {at: verdicts.pair_name(name, 34) for at, name in enumerate(names)}
     )

@@ -151,9 +151,12 @@ def _figures(lines: pd.DataFrame, level: str) -> Html:
 
 
 def _remarks(roofs: xr.Dataset, one: xr.Dataset, lines: pd.DataFrame, owner: str) -> list[Html]:
-    points, placeable, texts = points_of(lines), int((lines["absent"] == "").sum()), []
+    points, placeable = points_of(lines), int((lines["absent"] == "").sum())
+    texts: list[str] = []
     if len(points) > 1:
-        texts.append("Area is time; click a point to select it.")
+        texts.append(
+            join("Area is time.", tag("span", " Click a point to select it.", cls="gw-live"))
+        )
         if one["peak"].notnull().any():
             texts.append(f"The roofs are those of {owner}, at its clocks.")
     if len(set(roofs["gpu"].values[points.index])) > 1:
@@ -172,7 +175,7 @@ def _remarks(roofs: xr.Dataset, one: xr.Dataset, lines: pd.DataFrame, owner: str
         texts.append(f"Showing the {_MOST_POINTS} costliest of {placeable:,} points.")
     if (least := points["coverage"].min()) < 1:
         texts.append(f"Some points cover as little as {percent(100 * least)} of their time.")
-    found = [note(" ".join(texts))] if texts else []
+    found = [note(*(join(text, " ") for text in texts))] if texts else []
     unrecorded = lines["absent"].str.endswith("not recorded") | lines["partial"]
     if (lines["partial"] & lines["selected"]).any():
         found += [note("Collect it with:"), tag("pre", roofs.attrs["collect"])]
