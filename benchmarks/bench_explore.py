@@ -14,7 +14,8 @@ _SETUP = """
 import numpy as np
 one = gw.open_profile({path!r})
 ds = one.isel(kernel=np.arange({count}) % one.sizes["kernel"]).assign_coords(kernel=range({count}))
-ds = ds.assign_coords(nvtx=("kernel", np.array([f"step/layer{{k // 5}}" for k in range({count})], object)))
+paths = np.array([f"step/layer{{k // 5}}" for k in range({count})], object)
+ds = ds.assign_coords(nvtx=("kernel", paths))
 """
 # Resolves once the headline has changed and the plot under it is drawn.
 _TIMED = """async (action) => {

@@ -226,10 +226,13 @@ class Notebook:
         self.page.wait_for_selector(".gw-plot[data-state=ready]", state="attached")
         self.settle()
 
-    def screenshot(self, path):
+    def screenshot(self, path, margin=0):
         self.settle()
         self.page.mouse.move(0, 0)
-        self.page.locator(".gw").first.screenshot(path=path)
+        panel = self.page.locator(".gw").first
+        panel.evaluate(f"(el) => (el.style.padding = '{margin}px')")
+        self.settle()
+        panel.screenshot(path=path)
 
     def close(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
