@@ -18,7 +18,7 @@ from gpuperf_widgets.plots.time_axis import SPAN_SOURCE, WINDOW_RANGE, Stretch
 from gpuperf_widgets.plots.track_notes import timeline_view
 from gpuperf_widgets.plots.view import View
 
-_ADD = ("Add a signal…", None)
+_ADD = ("Add a signal…", "")
 _ZOOM_STEP = 3
 
 
@@ -113,6 +113,7 @@ class Timeline(Panel):
             self._row, self._added, self._tracks = row, self.metrics, None
             self._tracks = Tracks(shown.ds, label, self.metrics)
             self._menu.options = [_ADD, *((name, name) for name in self._tracks.available)]
+            self._menu.value = ""
         return self._tracks.figures(self.span)
 
     def _draw(self, data: xr.Dataset) -> View:
@@ -123,9 +124,9 @@ class Timeline(Panel):
         return timeline_view(self._tracks, data, window, self._turn, self.span)
 
     def _on_menu(self, change: Any) -> None:
-        if change["new"] is not None and not self._holding:
+        if change["new"] and not self._holding:
             self.metrics = (*self.metrics, change["new"])
-            self._menu.value = None
+            self._menu.value = ""
 
     def _on_report(self, change: Any) -> None:
         new = {name: x for name, x in change["new"].items() if x != change["old"].get(name)}

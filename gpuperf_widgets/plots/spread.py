@@ -36,6 +36,8 @@ from gpuperf_widgets.plots.view import View, marks_key
 SPREAD_SOURCE, TOTAL_SOURCE = "spread", "totals"
 HEAT_STEPS = 200
 _COUNTERS_SHOWN = 10
+# `smsp__warps_issue_…` splits into the unit, an empty word, and two more.
+_FAMILY_WORDS = 4
 _MARGIN = 60
 #: What one instance of each hardware unit is called, and the unit whose colour it has.
 _INSTANCES = {
@@ -57,9 +59,13 @@ def _instance(counter: str) -> tuple[str, str]:
 
 def listed_counters(data: xr.Dataset) -> list[str]:
     """Name the rows of the source `SPREAD_SOURCE`: the most uneven counters, and the chosen one."""
-    names = data["counter"].values.tolist()
-    top = names[:_COUNTERS_SHOWN]
-    return top if data.attrs["counter"] in top else [*top[:-1], data.attrs["counter"]]
+    names, chosen = data["counter"].values.tolist(), data.attrs["counter"]
+    # Twenty stall reasons that all say the same would crowd the other units out.
+    families: dict[str, str] = {}
+    for name in names:
+        families.setdefault("_".join(name.split("_")[:_FAMILY_WORDS]), name)
+    top = list(families.values())[:_COUNTERS_SHOWN]
+    return top if chosen in top else [*top[: _COUNTERS_SHOWN - 1], chosen]
 
 
 def spread_view(name: str, data: xr.Dataset, replay_pass: int | None, heat: Heat | None) -> View:
@@ -172,9 +178,9 @@ def _spread_figure(data: xr.Dataset) -> figure:
     reach = 1.08 * max(1, -left.min(), right.max())
     plot = theme.make_figure(
         22 * len(names) + 72, x_range=(max(-reach, -104), reach), y_range=(len(names) - 0.5, -0.5),
-        title="Least to greatest instance, for the most uneven counters",
+        title="Least to greatest instance, by counter",
     )  # fmt: skip
-    plot.title.align = "right"  # long names leave the frame too narrow for it
+    plot.frame_align = False  # its long names must not narrow the heat map
     plot.ygrid.visible = False
     plot.xaxis.axis_label = "% from the mean over instances"
     theme.name_ticks(plot.yaxis[0], {row: shorten(name, 40) for row, name in enumerate(names)})

@@ -43,7 +43,7 @@ _COLOURS = {
     **dict.fromkeys((SM_ACTIVE, WARPS, "Compute", "Issue", "Sync"), theme.BLUE),
     "Engine active": theme.SLATE,
     FREE: theme.SKY,
-    IDLE: theme.GRID,
+    IDLE: theme.GREY,
     "L1": theme.UNIT_COLOURS["L1TEX"],
     "Read": theme.UNIT_COLOURS["DRAM"],
     "Write": theme.OLIVE,
@@ -164,7 +164,9 @@ def _stack(plot: figure, source: ColumnDataSource, track: Track, can_thin: bool)
     colours, found = colours_of(track), []
     for i, colour in enumerate(colours):
         area = VAreaStep(x="x", y1=f"top{i - 1}" if i else 0, y2=f"top{i}", step_mode="after")
-        area.update(fill_color=colour, fill_alpha=0.4 if track.signals[i].label == FREE else 0.85)
+        area.update(
+            fill_color=colour, fill_alpha=0.35 if track.signals[i].label in (FREE, IDLE) else 0.85
+        )
         found.append([plot.add_glyph(source, area)])
     busy = [i for i, signal in enumerate(track.signals) if signal.label not in (FREE, IDLE)]
     if can_thin and busy:

@@ -20,14 +20,18 @@ def test_dragging_measures_a_span_and_a_click_lets_it_go(notebook):
     mouse.down()
     mouse.move(*notebook.point(SOURCE, 0.3 * end, 50), steps=4)
     mouse.up()
+    measured = notebook.page.get_by_text("Mean over the span")
+    measured.wait_for()
     span = notebook.value("panel.span")
     assert span == pytest.approx([0.1 * end, 0.3 * end], abs=0.01 * end)
     active = notebook.value("panel.data['mean'].sel(signal='active/SMs active').item()")
     assert active > 95
     assert f"{active:.1f} %" in notebook.text(".gw-panel .gw-table:has-text('over the span')")
     notebook.press("Zoom in")
+    assert notebook.value("panel.window") == span
     assert notebook.page.evaluate(_RANGE) == span
     notebook.click(SOURCE, 0.2 * end, 50)
+    measured.wait_for(state="detached")
     assert notebook.value("panel.span") is None
 
 
@@ -51,6 +55,7 @@ def test_the_wheel_brings_detail_back_and_names_stay_text(notebook, tmp_path):
         mouse.wheel(0, -120)
         notebook.page.wait_for_timeout(30)
     notebook.page.keyboard.up("Control")
+    notebook.page.get_by_text("the pale band").wait_for(state="detached")
     window = notebook.value("panel.window")
     assert window[0] < 1_500_000 < window[1] < window[0] + 590_000
     assert max(notebook.columns(SOURCE)["mean0"]) == 90
