@@ -15,7 +15,7 @@ from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.cycles import NS_PER_SECOND
 from gpuperf_widgets.metrics.instances import is_raw, over_instances, peaks_of, table_of
 from gpuperf_widgets.metrics.integrals import Stretches, adds_up
-from gpuperf_widgets.metrics.names import BASES, DURATION, Name, parse
+from gpuperf_widgets.metrics.names import BASES, DURATION, Name, is_sampled, parse
 from gpuperf_widgets.metrics.parts import is_throughput
 from gpuperf_widgets.metrics.samples import weight_of
 from gpuperf_widgets.metrics.table import Table
@@ -94,7 +94,7 @@ class SampledPass:
         for name, variable in counters.data_vars.variables.items():
             samples = variable.values[:, number][:, at]
             if np.isfinite(samples).any():
-                lone = len(samples) == 1 and not is_raw(str(name))
+                lone = len(samples) == 1 and (is_sampled(str(name)) or not is_raw(str(name)))
                 self.columns |= (
                     {str(name): samples[0]} if lone else over_instances(str(name), samples)
                 )
@@ -117,7 +117,8 @@ class SampledPass:
 
     def _signal(self, label: str, name: str, value: Floats, estimated: bool) -> Signal:
         if adds_up(name):  # samples differ in length, so only a rate can be drawn
-            name, value = f"{name}.per_second", value / self.interval * NS_PER_SECOND
+            name += ".per_second" if parse(name).rollup else ".sum.per_second"
+            value = value / self.interval * NS_PER_SECOND
         weight = None
         if other := weight_of(name, self.columns):
             given = self.columns[other] / (self.interval if adds_up(other) else 1)

@@ -83,11 +83,14 @@ def spread_view(name: str, data: xr.Dataset, replay_pass: int | None, heat: Heat
     else:
         figures.append(_totals_figure(data, replay_pass))
         below = _passes(data)
+    figures.append(_spread_figure(data))
+    for plot in figures:  # long counter names must not narrow the heat map
+        plot.update(frame_align=False, min_border_right=_MARGIN)
     headline = _conclusion(name, data)
     below = join(below, tag("div", note("Click a counter's bar to choose it."), cls="gw-live"))
     return View(
         headline,
-        column([*figures, _spread_figure(data)], sizing_mode="stretch_width"),
+        column(figures, sizing_mode="stretch_width"),
         below=join(below, marks_key(headline)),
         numbers=data[["min", "avg", "max", "imbalance"]].reset_coords(drop=True).to_dataframe(),
     )
@@ -146,10 +149,10 @@ def _totals_figure(data: xr.Dataset, replay_pass: int) -> figure:
     (noun, colour), own = _instance(counter), totals.sel(replay_pass=replay_pass).values
     several, instances = totals.sizes["replay_pass"] > 1, data["instance"].values
     mean, unit = float(np.nanmean(own)), data["metric_unit"].sel(counter=counter).item()
-    title = f"Total by {noun} in pass {replay_pass}. The dashed line is the mean"
+    title = f"Total by {noun} in pass {replay_pass}, and the mean"
     plot = theme.make_figure(
         170, x_range=(-0.6, instances.max() + 0.6), y_range=(0, 1.06 * totals.max().item() or 1),
-        title=title + ("; whiskers span the passes." if several else "."), min_border_left=_MARGIN,
+        title=title + ". Whiskers span the passes" * several, min_border_left=_MARGIN,
     )  # fmt: skip
     plot.xgrid.visible = False
     plot.xaxis.axis_label, plot.yaxis.axis_label = noun, unit or "count"
@@ -180,7 +183,6 @@ def _spread_figure(data: xr.Dataset) -> figure:
         22 * len(names) + 72, x_range=(max(-reach, -104), reach), y_range=(len(names) - 0.5, -0.5),
         title="Least to greatest instance, by counter",
     )  # fmt: skip
-    plot.frame_align = False  # its long names must not narrow the heat map
     plot.ygrid.visible = False
     plot.xaxis.axis_label = "% from the mean over instances"
     theme.name_ticks(plot.yaxis[0], {row: shorten(name, 40) for row, name in enumerate(names)})

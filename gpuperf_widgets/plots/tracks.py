@@ -36,11 +36,12 @@ _MOST_CELLS = 40_000
 _MOST_BARS = 500
 _LEFT, _RIGHT = 84, 138
 _LANE_HEIGHT, _LEGEND_LINE = 19, 14
-_LETTERS_ACROSS = 66
+_LETTERS_ACROSS = 56
 
 _COLOURS = {
     **theme.UNIT_COLOURS,
     **dict.fromkeys((SM_ACTIVE, WARPS, "Compute", "Issue", "Sync"), theme.BLUE),
+    "Async": theme.AMBER,
     "Engine active": theme.SLATE,
     FREE: theme.SKY,
     IDLE: theme.GREY,

@@ -31,7 +31,7 @@ def test_raw_counts_give_each_instance_and_pass(counted):
         "sm__cycles_active": 20,
         "sm__cycles_elapsed": 0,
     }
-    assert "across 2 SMs. The busiest is <b>25.0 %</b>" in panel._view.headline
+    assert "across 2 SMs. The busiest is 25.0 %" in panel._repr_mimebundle_()["text/plain"]
     assert "+6.25 %" in panel._view.below
     panel.counter = "lts__t_sectors"
     assert panel.data["total"].values.tolist() == [[2], [2], [8]]

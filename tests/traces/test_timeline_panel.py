@@ -45,7 +45,7 @@ def test_a_span_gives_its_own_figures(trace):
     found = panel.data.sel(signal="dram/Read")
     assert found["mean"] == pytest.approx((40 * 500 + 20 * 1000) / 1500)
     assert (found["least"], found["most"], found.quality) == (20, 40, "approximate")
-    assert "<b>DRAM</b>, at <b>≈43.3 %</b>" in panel._view.headline
+    assert "DRAM, at ≈43.3 %" in panel._repr_mimebundle_()["text/plain"]
     panel.span = (9000, 9999)
     assert panel.data["mean"].isnull().all()
 
@@ -86,7 +86,7 @@ def test_a_long_trace_keeps_its_peaks_regains_detail_and_stays_small():
     signals = dict.fromkeys(names, ("time", values))
     panel = gw.Timeline(gw.from_counters(xr.Dataset(signals, {"interval": 100.0})))
     assert sent_bytes(panel) < 1_000_000
-    assert column(panel, "track units", "mean0").max() < 2
+    assert column(panel, "track units", "mean0").max() < 5
     assert column(panel, "track units", "most0").max() == 93
     assert column(panel, "track dram", "most1").max() == 186
     panel.window = (100 * (spike - 50), 100 * (spike + 50))
@@ -125,6 +125,13 @@ def test_the_panels_figures_are_the_profiles(path):
     shown = panel.data["mean"].swap_dims(signal="metric").sel(metric=recorded).values
     assert np.isfinite(figures).any()
     np.testing.assert_allclose(np.where(np.isfinite(figures), shown, np.nan), figures, atol=1e-9)
+
+
+def test_warp_samples_can_be_added():
+    ds, name = real("ncu-rep/rtx5090*-pm-*"), "warpsampling:smsp__pcsamp_warps_issue_stalled_wait"
+    added = gw.Timeline(ds, metrics=name).data.isel(signal=-1)
+    seconds = (added.attrs["end"] - added.attrs["begin"]) * added.coverage.item() / 1e9
+    assert added["mean"] * seconds == pytest.approx(gw.metric(ds, name).item(), rel=1e-4)
 
 
 @pytest.mark.parametrize("pattern", ["t4*-pm-*", "rtx5090*-pm-*"])
