@@ -109,7 +109,7 @@ def roll(
         raise ProfileError("the profile has no kernels to roll up.")
     groups = group_rows(table.ds, by, depth)
     table = _with_peaks(table)
-    rehearse(table, lambda trial: _read_weights_and_parts(Members(trial, groups)))
+    rehearse(table, _read_weights_and_parts)
     members = Members(table, groups)
     notes = _failure_notes(table)
     result = combine(members, skipna)
@@ -173,9 +173,9 @@ def _twins(name: str) -> list[str]:
     return [name if b == parsed.basis else parsed.prefix + pct(parsed.counter, b) for b in BASES]
 
 
-def _read_weights_and_parts(members: Members) -> None:
+def _read_weights_and_parts(table: Table) -> None:
     """Read the whole columns that a rollup reads, outside its pass over the cells."""
-    table = members.table
+    members = Members(table, group_rows(table.ds))
     _ = members.time_share
     for name in table.names:
         for one in (name, *_twins(name)):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
@@ -19,6 +20,14 @@ def rows_per_chunk(shape: Sequence[int], dtype: np.dtype[Any]) -> int:
     """Return how much of an array's first axis goes into one chunk."""
     items = _STRINGS_PER_CHUNK if dtype.kind == "O" else _NUMBERS_PER_CHUNK
     return max(1, min(shape[0], items // max(1, math.prod(shape[1:]))))
+
+
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    """Zarr warns that the index that xarray asks for is not standard, and before 3.1, text too."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not part in the Zarr format 3 specification")
+        yield
 
 
 class ZippedZarr:
@@ -40,9 +49,7 @@ class ZippedZarr:
     def __exit__(self, failure: object, *details: object) -> None:
         with self._zip:
             if failure is None:
-                with warnings.catch_warnings():
-                    # xarray asks for this index, and Zarr warns that it is not yet standard.
-                    warnings.filterwarnings("ignore", "Consolidated metadata")
+                with _unwarned():
                     self._zarr.consolidate_metadata(self._store, zarr_format=3)
                 for key in sorted(self._pending):
                     self._write(key)
@@ -51,6 +58,7 @@ class ZippedZarr:
         """Add a group. Its parent comes first."""
         self._zarr.create_group(self._store, path=path, zarr_format=3, attributes=dict(attrs or {}))
 
+    @_unwarned()
     def array(
         self,
         path: str,

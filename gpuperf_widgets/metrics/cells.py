@@ -6,8 +6,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -16,7 +15,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from gpuperf_widgets.schema import EXACT, Floats, Mask, objects
+from gpuperf_widgets.schema import EXACT, Floats, Ints, Mask, objects
 
 VARIABLES = ("value", "quality", "coverage")
 
@@ -27,6 +26,7 @@ _T = TypeVar("_T")
 _BLOCK_ROWS = 1024
 _MERGED_AT_ONCE = 8
 _MOST_NEIGHBOURS = 64
+_REHEARSED_ROWS = 1024
 
 
 class Cells(NamedTuple):
@@ -71,25 +71,34 @@ def fold(
     import dask.array
 
     sizes = (ds.variables["value"].chunks or ((),))[0]
-    arrays = [
-        ds.variables[name].chunk({"kernel": sizes, "metric": -1}).data if name in ds else None
-        for name in VARIABLES
-    ]
-    graph: dict[Any, Any] = {}
-    for array in arrays:
-        graph.update({} if array is None else array.__dask_graph__())
+    given = [ds.variables[name] if name in ds else None for name in VARIABLES]
     name, count = f"profile-chunk-{uuid.uuid4().hex}", len(sizes)
-    for i, edges in enumerate(pairwise(accumulate(sizes, initial=0))):
-        blocks = [None if array is None else (array.name, i, 0) for array in arrays]
-        graph[name, i] = (partial(_on_chunk, job_for(slice(*edges))), *blocks)
+    rows = [slice(*edges) for edges in pairwise(accumulate(sizes, initial=0))]
+    graph: dict[Any, Any] = {}
+    blocks = [_blocks(variable, sizes, rows, graph) for variable in given]
+    for i, own in enumerate(zip(*blocks, strict=True)):
+        graph[name, i] = (partial(_on_chunk, job_for(rows[i])), *own)
     while merge is not None and count > 1:
         keys = [(name, i) for i in range(count)]
         name, count = f"profile-merge-{uuid.uuid4().hex}", -(-count // _MERGED_AT_ONCE)
         for i in range(count):
-            own = keys[i * _MERGED_AT_ONCE : (i + 1) * _MERGED_AT_ONCE]
-            graph[name, i] = (partial(_merged, merge), *own)
+            some = keys[i * _MERGED_AT_ONCE : (i + 1) * _MERGED_AT_ONCE]
+            graph[name, i] = (partial(_merged, merge), *some)
     make: Any = dask.array.Array
     return list(make(graph, name, ((1,) * count,), meta=np.empty(0, object)).compute())
+
+
+def _blocks(
+    variable: xr.Variable | None, sizes: tuple[int, ...], rows: list[slice], graph: dict[Any, Any]
+) -> list[Any]:
+    """Return what stands for each chunk of a variable in `graph`, and add its tasks."""
+    if variable is None:
+        return [None] * len(rows)
+    if variable.chunks is None:
+        return [variable.values[part] for part in rows]
+    array = variable.chunk({"kernel": sizes, "metric": -1}).data
+    graph.update(array.__dask_graph__())
+    return [(array.name, i, 0) for i in range(len(rows))]
 
 
 def _on_chunk(job: Callable[[Cells], Any], *arrays: Any) -> NDArray[np.object_]:
@@ -107,10 +116,30 @@ def largest(value: Floats, columns: Sequence[int]) -> Floats:
     return np.concatenate([np.fmax.reduce(block, axis=0) for block in blocks])
 
 
+class Rehearsal:
+    """A few `rows` of what has been fetched. Any other column is noted, and reads `stand_in`."""
+
+    def __init__(
+        self, rows: Ints, columns: dict[Key, Cells], failed: Mask, stand_in: float
+    ) -> None:
+        self.rows, self._columns, self._failed, self._stand_in = rows, columns, failed, stand_in
+        self.missed: set[Key] = set()
+
+    def column(self, key: Key) -> Cells:
+        self.fetch([key])
+        return self._columns.get(key) or Cells(np.full(len(self.rows), self._stand_in), None, None)
+
+    def failed(self) -> Mask:
+        return self._failed
+
+    def fetch(self, keys: Iterable[Key]) -> None:
+        self.missed |= set(keys) - self._columns.keys()
+
+
 class Gathered:
     """The columns of a chunked profile that have been fetched so far.
 
-    Each fetch reads every file, so callers first `pretend`, to learn all that they will ask for.
+    Each fetch reads every file, so callers first learn from a `rehearsal` what they will ask for.
     """
 
     def __init__(self, ds: xr.Dataset, failed: Callable[[Floats], Mask], usual: list[int]) -> None:
@@ -118,15 +147,10 @@ class Gathered:
         self._size, self._width = ds.variables["value"].shape
         self._columns: dict[Key, Cells] = {}
         self._failed: Mask | None = None
-        self._stand_in: float | None = None
-        self._missed: set[Key] = set()
         self._misses = 0
 
     def column(self, key: Key) -> Cells:
         """Return one column."""
-        if key not in self._columns and self._stand_in is not None:
-            self._missed.add(key)
-            return Cells(np.full(self._size, self._stand_in), None, None)
         if key not in self._columns:
             self.fetch([key, *self._likely_next(key)])
             self._misses += 1
@@ -141,18 +165,23 @@ class Gathered:
 
     def failed(self) -> Mask:
         """Mark the failed launches. Every fetch finds them on its way."""
-        if self._failed is None and self._stand_in is None:
+        if self._failed is None:
             self.fetch(self._usual)
-        return np.zeros(self._size, bool) if self._failed is None else self._failed
+        assert self._failed is not None
+        return self._failed
 
-    @contextmanager
-    def pretend(self, stand_in: float) -> Iterator[set[Key]]:
-        """Meanwhile, answer with `stand_in` for what is not here, and note the column."""
-        self._stand_in, self._missed = stand_in, set()
-        try:
-            yield self._missed
-        finally:
-            self._stand_in = None
+    def rehearsal(self, stand_in: float) -> Rehearsal:
+        """Return one row for each way in which the columns fetched so far have gaps or zeros."""
+        failed = np.zeros(self._size, bool) if self._failed is None else self._failed
+        pattern = failed.astype(np.uint64)
+        for cells in self._columns.values():
+            pattern = pattern * np.uint64(3) + np.isfinite(cells.value) + (cells.value == 0)
+        rows = np.sort(np.unique(pattern, return_index=True)[1])[:_REHEARSED_ROWS]
+        columns = {
+            key: Cells._make(None if part is None else part[rows] for part in cells)
+            for key, cells in self._columns.items()
+        }
+        return Rehearsal(rows, columns, failed[rows], stand_in)
 
     def fetch(self, keys: Iterable[Key]) -> None:
         """Get these columns, in one pass."""

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.errors import ProfileError
-from gpuperf_widgets.metrics.cells import VARIABLES
+from gpuperf_widgets.metrics.cells import VARIABLES, Gathered
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import EXACT, PROFILE_DIMS, objects
@@ -21,16 +21,17 @@ _SUPPOSED = (1.0, np.nan, np.nan)
 
 def rehearse(table: Table, job: Callable[[Table], object]) -> None:
     """Fetch, in few passes, the columns that `job` will read. It only saves time."""
-    if table.gathered is None:
+    if not isinstance(table.gathered, Gathered):
         return
     for stand_in in _SUPPOSED:
-        trial = Table(table.ds, table.peaks)
-        trial.gathered = table.gathered
-        with table.gathered.pretend(stand_in) as missed, suppress(ProfileError):
+        rehearsal = table.gathered.rehearsal(stand_in)
+        trial = Table(table.ds.isel(kernel=rehearsal.rows), table.peaks)
+        trial.gathered = rehearsal
+        with suppress(ProfileError):
             job(trial)
-        if not missed:
+        if not rehearsal.missed:
             return
-        table.gathered.fetch(missed)
+        table.gathered.fetch(rehearsal.missed)
 
 
 def with_columns(table: Table, columns: Mapping[str, Column]) -> Table:

@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gpuperf_widgets.metrics.aliases import aliases, modern
-from gpuperf_widgets.metrics.cells import Cells, Gathered, cells_of, is_chunked, largest
+from gpuperf_widgets.metrics.cells import Cells, Gathered, Rehearsal, cells_of, is_chunked, largest
 from gpuperf_widgets.metrics.column import Column
 from gpuperf_widgets.metrics.names import Name, is_sampled, parse
 from gpuperf_widgets.metrics.samples import ReducedHandle, sampled_coverage, sampled_figures
@@ -36,7 +36,7 @@ class Recorded:
         self._figures: dict[int, tuple[dict[str, float], dict[str, float]]] = {}
 
     @cached_property
-    def gathered(self) -> Gathered | None:
+    def gathered(self) -> Gathered | Rehearsal | None:
         """Where the columns of a Dask-backed profile are kept."""
         if not is_chunked(self.ds):
             return None
@@ -77,7 +77,7 @@ class Recorded:
         if name not in self._columns:
             value, quality, coverage = self._stored(name)
             column = Column(
-                np.array(value),
+                np.array(value) if self.gathered is None else value,
                 _filled(quality, self.size, EXACT, np.uint8),
                 _filled(coverage, self.size, 1.0, np.float64),
                 name,
@@ -206,7 +206,7 @@ def _with_coordinates_loaded(ds: xr.Dataset) -> xr.Dataset:
 
 def _filled(cells: NDArray[Any] | None, size: int, usual: float, dtype: type) -> NDArray[Any]:
     if cells is None:
-        return np.full(size, usual, dtype)
+        return np.broadcast_to(np.array(usual, dtype), size)
     return np.where(np.isnan(cells), usual, cells).astype(dtype, copy=False)
 
 

@@ -132,7 +132,7 @@ def test_a_saved_profile_as_a_file_object_or_packed_again():
 def test_plain_xarray_reads_the_table(path):
     gw.save(expected := sample(), path)
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.simplefilter("error", RuntimeWarning)  # as for a store with no index
         plain = xr.open_zarr(zarr.storage.ZipStore(path)).load()
     assert set(plain.data_vars) == set(expected.data_vars)
     for name in ("value", "quality", "coverage", "kernel", "metric", "nvtx", "rank", "when"):

@@ -37,6 +37,10 @@ def edited(key, edit):
     return zipped(found | {key: json.dumps(metadata)})
 
 
+def entry(manifest, name):
+    return next(one for one in manifest["attributes"]["variables"] if one["name"] == name)
+
+
 def assert_untouched(path):
     assert path.read_bytes() == VERSION_1.read_bytes()
     assert not list(path.parent.glob(".*"))
@@ -153,6 +157,12 @@ WRONG = {
     ),
     "not stored in the way": lambda: edited(
         "value/zarr.json", lambda m: m["codecs"].insert(0, {"name": "numcodecs.pickle"})
+    ),
+    "kernel is not stored as its dtype": lambda: edited(
+        "gpuperf/zarr.json", lambda m: entry(m, "kernel").update(dtype="<M8[ns]")
+    ),
+    "lacks 'kernel'": lambda: edited(
+        "gpuperf/zarr.json", lambda m: m["attributes"]["variables"].remove(entry(m, "kernel"))
     ),
     "quality mark is unknown": lambda: zipped(
         members() | {"quality/c/0/0": zstandard.compress(bytes(range(9)))}

@@ -50,9 +50,11 @@ def paths(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
-        LocalCluster(n_workers=2, processes=True, **options) as local,
+        LocalCluster(
+            n_workers=2, processes=True, scheduler_kwargs={"dashboard": False}, **options
+        ) as local,
         Client(local, set_as_default=False) as client,
     ):
         yield client
