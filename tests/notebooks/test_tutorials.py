@@ -1,0 +1,96 @@
+"""Every tutorial runs, and says what its code computes."""
+
+import ast
+import json
+import os
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import gpuperf_widgets as gw
+from tests import support
+from tests.notebooks import prose
+
+ROOT = Path(__file__).parents[2]
+NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
+NEEDS_DOWNLOAD = {"06-did-fusion-help"}
+# A panel that lacks its data says so in place of raising, and is left without `data`.
+EMPTY_PANELS = (
+    "[repr(out) for out in Out.values() if type(out).__name__ in gw.__all__ and out.data is None]"
+)
+
+
+def read(name):
+    return nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
+
+
+def run(notebook, folder, expression, examples=None):
+    """Execute the notebook, and return the expression's value at its end."""
+    (folder / "no-examples").mkdir()
+    env = {
+        "GPUPERF_EXAMPLES": str(examples or folder / "no-examples"),
+        "IPYTHONDIR": str(folder / "ipython"),
+    }
+    notebook.cells.append(
+        nbformat.v4.new_code_cell(f"import json; print(json.dumps({expression}))")
+    )
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(folder)}})
+    client.execute(env=os.environ | env)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    return json.loads("".join(output.text for output in notebook.cells.pop().outputs))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_runs_and_its_figures_hold(name, tmp_path):
+    examples = None
+    if name in NEEDS_DOWNLOAD:
+        examples = support.CORPUS or pytest.skip(support.NO_CORPUS)
+    notebook = read(name)
+    claims = prose.expression_for(prose.claims_of(name))
+    texts, empty = run(notebook, tmp_path, f"[{claims}, {EMPTY_PANELS}]", examples)
+    assert prose.faults(prose.prose_of(notebook), texts) == []
+    assert empty == []
+
+
+def test_the_last_tutorial_carries_on_with_the_readers_profiles(tmp_path):
+    notebook = read("07-your-pytorch-model")
+    uploaded = f"gw.open_profile({str(support.CASES / 'nvtx-operators.csv')!r})"
+    for cell in notebook.cells:
+        if found := re.match(r"(\w+) = gw.explore\(\)", cell.source):
+            cell.source += f"\n{found[1]}.ds = {uploaded}"
+    expression = "[ops.kernel.values.tolist(), _.data.total.values.tolist()]"
+    operators, compared = run(notebook, tmp_path, expression)
+    assert sorted(operators) == ["(no range)", "fwd", "fwd/nn::dense"]
+    assert compared == [400_000, 400_000]
+    assert "nvtx-operators.csv" in (tmp_path / "model.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_is_fit_to_publish(name):
+    notebook = read(name)
+    nbformat.validate(notebook)
+    text = prose.prose_of(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert text.splitlines()[0].endswith("?")
+    assert "## Try it" in text
+    for target in re.findall(r"\]\(([^)]*)\)", text):
+        assert (ROOT / "notebooks" / target).exists()
+    for listing in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        ast.parse(listing)
+
+    used = re.findall(r'gw\.example\("?([^")]*)', "\n".join(cell.source for cell in code))
+    simulated = gw.list_examples().simulated[[example or "transformer_block" for example in used]]
+    assert ("**simulated**" in text) == simulated.any()
+
+
+def test_the_manual_and_the_tour_list_every_tutorial():
+    manual = (ROOT / "docs" / "tutorials.md").read_text("utf-8")
+    tour = prose.prose_of(read(NAMES[0]))
+    assert re.findall(r"\]\(\.\./notebooks/(.*?)\.ipynb\)", manual) == NAMES
+    assert re.findall(r"\]\((.*?)\.ipynb\)", tour) == NAMES[1:]
+    assert f"urlpath=lab/tree/notebooks/{NAMES[0]}.ipynb" in manual
