@@ -42,6 +42,8 @@ RESOURCE_LABELS = {
 }
 #: Clusters strand a few SMs on any chip. They are the limiter below this share of the others'.
 CLUSTER_LOSS = 0.85
+#: A trace's sampling interval at the default 10 kHz, in ns.
+ONE_SAMPLE = 100_000.0
 
 
 def tightest(limits: dict[str, Floats]) -> tuple[Floats, NDArray[np.object_]]:
@@ -84,7 +86,16 @@ class Residency:
     @cached_property
     def achieved(self) -> Column:
         counted = self.table["occupancy"]
-        return counted if self.table.complete(counted) else counted.or_else(self.slots.achieved)
+        if self.table.complete(counted):
+            return counted
+        return counted.or_else(self.slots.achieved.where(~self.blurred))
+
+    @cached_property
+    def blurred(self) -> Mask:
+        """Traced launches shorter than a sample, whose figures are also their neighbours'."""
+        short = self.table.cycles.duration.value < ONE_SAMPLE
+        found: Mask = short & (self.table.ds["kind"].values == "kernel") & self.traced
+        return found
 
     @cached_property
     def theoretical(self) -> Column:

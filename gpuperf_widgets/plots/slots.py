@@ -28,8 +28,8 @@ _COLOURS = {
     "vertex": theme.OLIVE,
     "pixel": theme.SKY,
     "compute": theme.BLUE,
-    "free": theme.GREY + "88",
-    "idle": theme.SLATE,
+    "free": theme.GREY,
+    "idle": theme.SLATE + "55",
 }
 _QUEUE_LABELS = {"compute": "Compute", "3d": "3D"}
 _REACH = 134

@@ -256,6 +256,16 @@ def test_a_traced_launch_of_few_samples_shows_no_imbalance():
     assert codes({**blurred, "gpu__time_duration.sum": 50 * MS}, cc="8.6") == ["imbalance"]
 
 
+def test_a_traced_launch_shorter_than_a_sample_is_not_blamed_for_it():
+    def traced(ns):
+        ds = row(
+            {"gpu__time_duration.sum": ns, "gpu__dram_throughput%": 90, SLOTS.format("cs"): 60}
+        )
+        return gw.diagnose(ds.assign(quality=ds["quality"] + 1))["code"].tolist()  # approximate
+
+    assert (traced(50e3), traced(500e3)) == ([], ["dram_bound"])
+
+
 def test_short_kernel():
     assert codes({"gpu__time_duration.sum": 3000}) == ["short_kernel"]
     assert codes({"gpu__time_duration.sum": 3000}, kind="range") == []

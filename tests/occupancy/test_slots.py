@@ -72,6 +72,12 @@ def test_a_recorded_reason_outranks_a_deduced_one():
     assert found["launch_stalls"].sel(queue="3d", reason="attributes").item() == 25
 
 
+def test_no_traced_launch_achieves_more_than_it_could():
+    found = gw.occupancy(real("nsys/rtx3090-gemm.schema3.24*"))
+    assert found["achieved"].notnull().any()
+    assert not (found["achieved"] > found["theoretical"]).any()
+
+
 def test_a_real_game_frame_lacks_registers():
     found = gw.occupancy(real("gputrace/ga102-game")).isel(kernel=0)
     assert found["achieved"].item() == pytest.approx(100 * 51.108 / (51.108 + 39.234), abs=0.01)

@@ -9,7 +9,7 @@ import numpy as np
 from gpuperf_widgets.analysis.findings.facts import FIXED_COST, Facts
 from gpuperf_widgets.analysis.findings.finding import Figure, Finding
 from gpuperf_widgets.analysis.labels import duration, plural
-from gpuperf_widgets.analysis.residency import WAVES
+from gpuperf_widgets.analysis.residency import ONE_SAMPLE, WAVES
 from gpuperf_widgets.analysis.thresholds import LIMIT, SATURATED
 from gpuperf_widgets.metrics.column import Column, ratio
 from gpuperf_widgets.schema import Floats, Mask
@@ -28,8 +28,8 @@ THIN = 0.5
 UNEVEN = 0.1
 #: In a group of different grids, idle SMs are worth a finding from this fraction of the time.
 MOSTLY_IDLE = 0.25
-#: A traced launch spans enough samples from this duration, in ns: 20 at the default 10 kHz.
-MANY_SAMPLES = 2e6
+#: A traced launch spans enough samples from this duration, in ns.
+MANY_SAMPLES = 20 * ONE_SAMPLE
 
 
 def overhead(facts: Facts) -> Floats:

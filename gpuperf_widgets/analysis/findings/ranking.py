@@ -87,10 +87,13 @@ def _write(finding: Finding, facts: Facts) -> Iterator[tuple[Any, ...]]:
         rows = rows & ~(share < NEGLIGIBLE)
     if not rows.any():
         return
-    rough = np.broadcast_to(finding.estimated, facts.size)
+    rough = facts.never
     for figure in finding.evidence:
         if isinstance(figure, Figure):
             rough = rough | (figure.known & (figure.column.quality != EXACT))
+    if finding.topic != "occupancy":  # the grid's findings rest on the launch's own attributes
+        rows = rows & ~(rough & facts.residency.blurred)
+    rough = rough | finding.estimated
     for row in np.flatnonzero(rows).tolist():
         cited = (
             one.cite(row) if isinstance(one, Figure) else one(row)
