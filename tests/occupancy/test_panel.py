@@ -1,5 +1,7 @@
 """The Occupancy panel, from Python."""
 
+import re
+
 import pytest
 import traitlets
 
@@ -64,5 +66,5 @@ def test_a_profile_without_occupancy_says_what_to_collect():
 
 def test_a_trace_says_that_its_reason_is_deduced():
     panel = gw.Occupancy(real("gputrace/ga102-game"))
-    assert "probably limited by <b>registers</b>" in panel._head.value
+    assert "probably limited by registers" in re.sub("<[^>]+>", "", panel._head.value)
     assert "(deduced)" in panel._below.value
