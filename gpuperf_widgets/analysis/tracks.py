@@ -126,7 +126,7 @@ class Tracks:
         self.is_trace = launch.ds["kind"].item() == "trace"
         self.name = launch.ds["kernel_name"].item() if self.is_trace else short_names(launch.ds)[0]
         self._source = counters.attrs["source"]
-        self._replayed = is_replayed(counters)
+        self.replayed = is_replayed(counters)
         self.lanes, self.spans = in_lanes(spans_of(counters))
         # A trace's launch is shown among its neighbours. Around a replayed one is only set-up.
         cut = counters if "span" in counters.dims else within_launch(counters)
@@ -148,7 +148,7 @@ class Tracks:
         end = max(float(one.timestamp[-1] + one.interval[-1]) for one in self._passes)
         #: The row's own time, and all the time that can be shown. Sampling can stop early.
         self.own = (begin, end)
-        if self._replayed or "span" in cut.dims:
+        if self.replayed or "span" in cut.dims:
             self.own = (0.0, float(cut["duration"].max()))
         self.extent = (min(begin, self.own[0]), max(end, self.own[1]))
         #: Whether this is a launch with its neighbours in view.
@@ -221,7 +221,7 @@ class Tracks:
         mean, least, most, covered, samples = found.T
         estimated = np.array([s.estimated or not parse(s.metric).rollup for _, s in pairs])
         cuts_samples = span is not None or self.among_others
-        rough = estimated | self._replayed | (cuts_samples & (samples < EXACT_FROM_SAMPLES))
+        rough = estimated | self.replayed | (cuts_samples & (samples < EXACT_FROM_SAMPLES))
         described = {
             "signal": objects(f"{track.key}/{signal.label}" for track, signal in pairs),
             "track": objects(track.title for track, _ in pairs),
@@ -253,18 +253,21 @@ def _labelled(signal: Signal) -> Signal:
     return replace(signal, label=f"{signal.label} (subset)") if subset else signal
 
 
-def busiest_signal(figures: xr.Dataset) -> tuple[str, float, str] | None:
+def busiest_signal(figures: xr.Dataset, replayed: bool) -> tuple[str, float, str] | None:
     """Name the unit, pipe or stage that is nearest its peak, with its mean and quality."""
     found, dram = [], []
     names = ("signal", "label", "mean", "quality", "metric_unit")
     for signal, label, mean, quality, unit in zip(*(figures[n].values for n in names), strict=True):
         key = signal.partition("/")[0]
-        if unit == "%" and np.isfinite(mean) and key in THROUGHPUT_ROWS:
+        # One report samples 70 times the PCIe writes that its counter has: not the launch's own.
+        foreign = replayed and "pcie" in signal.lower()
+        if unit == "%" and np.isfinite(mean) and key in THROUGHPUT_ROWS and not foreign:
             found.append((THROUGHPUT_ROWS[key].format(label), float(mean), quality))
             dram += found[-1:] * (key == "dram")
     if len(dram) > 1:  # reads and writes share the bus
         found.append(("DRAM", sum(mean for _, mean, _ in dram), min(q for *_, q in dram)))
-    return max(found, key=lambda entry: round(entry[1], 1), default=None)
+    # On a tie, a pipe or stage says more than the unit that it is part of.
+    return max(reversed(found), key=lambda entry: round(entry[1], 1), default=None)
 
 
 def window_within(

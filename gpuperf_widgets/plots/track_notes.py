@@ -44,7 +44,7 @@ def _conclusion(tracks: Tracks, figures: xr.Dataset, span: Stretch | None) -> Ht
         )
         parts += [ran if count else join("No kernel ran")]
         parts += [join(f", and copies took {percent(100 * copying)}" if copies else "", ". ")]
-    if top := busiest_signal(figures):
+    if top := busiest_signal(figures, tracks.replayed):
         level = strong(percent(*top[1:]))
         parts += [join("The busiest signal is ", strong(top[0]), ", at ", level, " of peak. ")]
     if not span and (tail := tracks.tail()) is not None:

@@ -123,7 +123,7 @@ def _columns(track: Track, steps: Steps, divisor: float, can_thin: bool) -> dict
 def _track_figure(axis: TimeAxis, track: Track, steps: Steps, can_thin: bool) -> figure:
     top, divisor, symbol = _scale(track)
     source = ColumnDataSource(_columns(track, steps, divisor, can_thin), name=f"track {track.key}")
-    title = f"Signal {shorten(track.title, 64)}" if track.added else track.title
+    title = f"Signal {shorten(track.title, 50)}" if track.added else track.title
     height = 26 + max(62, _LEGEND_LINE * len(track.signals) + 4)
     ceiling = top / divisor
     plot = axis.figure(

@@ -127,6 +127,14 @@ def test_the_panels_figures_are_the_profiles(path):
     np.testing.assert_allclose(np.where(np.isfinite(figures), shown, np.nan), figures, atol=1e-9)
 
 
+def test_the_headline_names_the_pipe_and_not_the_samplers_pcie_traffic():
+    panel = gw.Timeline(real("ncu-rep/rtx5090*-pm-*"), span=(100_000, 120_000))
+    assert panel.data["mean"].sel(signal="units/PCIe") > 25
+    assert "PCIe" not in panel._view.headline
+    panel.span = (20_000, 50_000)
+    assert "SM: Tensor" in panel._view.headline
+
+
 def test_warp_samples_can_be_added():
     ds, name = real("ncu-rep/rtx5090*-pm-*"), "warpsampling:smsp__pcsamp_warps_issue_stalled_wait"
     added = gw.Timeline(ds, metrics=name).data.isel(signal=-1)
