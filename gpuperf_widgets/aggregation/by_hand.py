@@ -68,6 +68,9 @@ def work_out(table: Table, name: str) -> Worked:
     cycles = (
         table.cycles.estimated_elapsed(unit) if basis == "elapsed" else table.cycles.of(unit, basis)
     )
+    # Raw counts are relative to the cycles of their own pass, not to the mean of all passes.
+    own_pass = table.literal(f"{stem}.avg") / table.literal(f"{stem}.avg.per_cycle_{basis}")
+    cycles = cycles.overlaid(own_pass, own_pass.known & table.ds["handle"].values.astype(bool))
     percent = table.resolve(name)
 
     count, peak = counts[rollup].value, peaks[rollup].value

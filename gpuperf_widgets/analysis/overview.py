@@ -7,8 +7,10 @@ import pandas as pd
 
 from gpuperf_widgets.aggregation.grouping import contained, group_rows
 from gpuperf_widgets.analysis.labels import duration, plural, row_names
+from gpuperf_widgets.analysis.residency import ONE_SAMPLE
 from gpuperf_widgets.analysis.sol import unit_throughputs
 from gpuperf_widgets.errors import MissingMetric
+from gpuperf_widgets.metrics.collect import NSYS, recorder
 from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import Floats, Ints
@@ -32,6 +34,17 @@ def total_time(table: Table) -> float:
 def time_shares(table: Table) -> Floats:
     """Return each row's percentage of the total time."""
     return 100 * ratio(table.cycles.duration.value, total_time(table))
+
+
+def trace_caution(table: Table) -> str:
+    """Say what launches from Nsight Systems cannot show. Empty for any other rows."""
+    ds = table.ds
+    if recorder(table) != NSYS or "trace" in ds["kind"].values:
+        return ""
+    whole = 'Idle time and copies show only in the whole capture: open it with rows="trace".'
+    if (table.cycles.duration.value / ds["launches"].values < ONE_SAMPLE).any():
+        return f"A launch shorter than a sample shares its figures with its neighbours. {whole}"
+    return whole
 
 
 def costliest(table: Table, count: int | None = None) -> Ints:

@@ -252,12 +252,13 @@ def _limiters(
     # also wins a tie: an SM figure that equals it comes from load and store instructions.
     busier = (values > memory.value[:, None] + LIST_SHORTFALL) & (qualities != UPPER_BOUND)
     race = np.where(inside & memory.known[:, None] & ~busier, np.nan, values)
-    at, top = busiest(race + ROUNDING * (units[:-1] == "Memory"))
-    limiter, unit, top = (
-        parts[rows, at],
-        units[at],
-        np.where(np.isnan(top), np.nan, values[rows, at]),
+    # A kernel does not wait for the copies that happen to run beside it.
+    race[np.ix_(np.isin(table.ds["kind"].values, ("kernel", "group")), units[:-1] == "PCIe")] = (
+        np.nan
     )
+    at, top = busiest(race + ROUNDING * (units[:-1] == "Memory"))
+    limiter, unit = parts[rows, at], units[at]
+    top = np.where(np.isnan(top), np.nan, values[rows, at])
 
     within, level = busiest(
         np.where(inside & (np.abs(values - memory.value[:, None]) <= ROUNDING), values, np.nan)

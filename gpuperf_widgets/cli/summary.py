@@ -13,7 +13,7 @@ import pandas as pd
 from gpuperf_widgets.aggregation.rolling import roll
 from gpuperf_widgets.analysis import labels
 from gpuperf_widgets.analysis.findings import findings_of
-from gpuperf_widgets.analysis.overview import overview, profile_facts
+from gpuperf_widgets.analysis.overview import overview, profile_facts, trace_caution
 from gpuperf_widgets.analysis.summary import (
     default_metrics,
     metric_label,
@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
     rolled = roll(table, by, depth=args.depth, skipna=args.skipna)
     for text in rolled.notes:
         warn(text)
+    if caution := trace_caution(table):
+        warn(caution.replace('rows="trace"', "--rows trace"))
     operators = Table(rolled.profile)
     frame = summary_frame(operators, metrics)
     if by == "kernel":

@@ -6,13 +6,13 @@ import gzip
 import json
 import os
 import re
+from importlib.metadata import version
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import xarray as xr
 
-from gpuperf_widgets import __version__
 from gpuperf_widgets.aggregation.grouping import By
 from gpuperf_widgets.analysis.levels import LAUNCHES, level_of
 from gpuperf_widgets.analysis.overview import costliest
@@ -77,7 +77,7 @@ def report(
         title=join(source_name(table.ds)),
         style=static_text("page.css"),
         header=header,
-        version=__version__,
+        version=version("gpuperf-widgets"),
         bokeh_version=BOKEH_VERSION,
         bokeh=choices.as_text(bokeh_script()),
         content=choices.as_text(packed),

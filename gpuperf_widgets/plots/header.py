@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuperf_widgets.analysis.labels import shorten
-from gpuperf_widgets.analysis.overview import profile_facts
+from gpuperf_widgets.analysis.overview import profile_facts, trace_caution
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.plots.markup import Html, join, note, tag
 from gpuperf_widgets.plots.view import simulated_badge
@@ -14,6 +14,7 @@ def header_html(table: Table) -> Html:
     """Return the title line, with an example's credit."""
     ds = table.ds
     title = tag("span", shorten(source_name(ds).removesuffix(" (simulated)"), 70), cls="gw-title")
+    caution = note(text) if (text := trace_caution(table)) else ""
     credited = "origin" in ds.attrs and not ds["simulated"].values.any()
     facts = [*profile_facts(table), *([f"Data: {ds.attrs['origin']}"] if credited else [])]
-    return join(title, simulated_badge(ds), note(" · ".join(facts)))
+    return join(title, simulated_badge(ds), note(" · ".join(facts)), caution)

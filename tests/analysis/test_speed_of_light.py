@@ -61,3 +61,9 @@ def test_a_failed_launch_has_no_limiter():
 )
 def test_nvidias_samples(sample, counter):
     assert gw.speed_of_light(ncu_sample(sample)).limiter.item() == counter + ELAPSED
+
+
+def test_copies_beside_a_traced_launch_are_not_its_limit():
+    columns = {"sm__inst_executed_realtime" + ELAPSED: 5, "pcie__read_bytes" + ELAPSED: 70}
+    assert gw.speed_of_light(profile(columns)).limiter_unit.item() == "SM"
+    assert gw.speed_of_light(profile(columns, kind="trace")).limiter_unit.item() == "PCIe"

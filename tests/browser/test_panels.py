@@ -49,9 +49,9 @@ def test_warp_stalls(notebook):
 
 def test_l1tex_paths(notebook):
     notebook.run("panel = gw.L1texPaths(gw.example('texture_filter')); panel")
-    notebook.click("stages", 3, 2)
-    assert notebook.value("panel.stage") == "filter"
-    assert notebook.page.get_by_text("Interpolates between texels").first.is_visible()
+    notebook.click("stages", 1, 1)
+    assert notebook.value("panel.stage") == "t_stage"
+    assert notebook.page.get_by_text("Looks up cache tags").first.is_visible()
 
     before = notebook.columns("stages")["value"]
     notebook.page.locator(".gw-list tbody tr").last.click()
@@ -73,7 +73,8 @@ def test_rollup(notebook):
         kernel="block/attention"
     )
     assert bars["value"][11] == pytest.approx(truth.item())
-    assert f"= {truth.item():.2f} %" in notebook.text(".gw pre")
+    by_hand = float(notebook.text(".gw pre").split()[-2])
+    assert by_hand == pytest.approx(truth.item(), abs=0.05)
 
     link = page.get_by_text("Download CSV").get_attribute("href")
     saved = pd.read_csv(io.BytesIO(base64.b64decode(link.partition(",")[2])), index_col=0)
