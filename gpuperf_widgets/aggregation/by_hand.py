@@ -68,10 +68,11 @@ def work_out(table: Table, name: str) -> Worked:
     cycles = (
         table.cycles.estimated_elapsed(unit) if basis == "elapsed" else table.cycles.of(unit, basis)
     )
-    # Raw counts are relative to the cycles of their own pass, not to the mean of all passes.
-    own_pass = table.literal(f"{stem}.avg") / table.literal(f"{stem}.avg.per_cycle_{basis}")
-    cycles = cycles.overlaid(own_pass, own_pass.known & table.ds["handle"].values.astype(bool))
     percent = table.resolve(name)
+    # Raw counts are relative to the cycles of their own pass, not to the mean of all passes.
+    own_pass = counts[rollup] * 100 / (percent * peaks[rollup])
+    differs = own_pass.known & ~np.isclose(own_pass.value, cycles.value, rtol=1e-9)
+    cycles = cycles.overlaid(own_pass, differs & table.ds["handle"].values.astype(bool))
 
     count, peak = counts[rollup].value, peaks[rollup].value
     all_counts, all_peaks = counts["sum"].value, peaks["sum"].value

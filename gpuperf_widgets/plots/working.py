@@ -29,6 +29,11 @@ from gpuperf_widgets.plots.markup import (
 from gpuperf_widgets.schema import Floats
 
 _KERNELS_SHOWN = 8
+_PASS_NOISE = 0.5
+_BETWEEN_PASSES = (
+    "The rollup differs in the last digits, because it weights by the unit's recorded cycles: "
+    "those are rounded in text, and averaged over passes in raw counts."
+)
 
 
 def working_html(working: Working) -> Html:
@@ -53,7 +58,10 @@ def working_html(working: Working) -> Html:
         )
         parts.append(note(opening, code(working.worked_name), "."))
     if worked is not None and (not worked.percent.empty or not worked.count.empty):
-        parts += [_terms(working, worked), _result(worked), _checks(worked)]
+        parts += [_terms(working, worked), _result(worked)]
+        if explanation.unit == "%" and 0.005 < abs(worked.result - outcome["value"]) < _PASS_NOISE:
+            parts.append(note(_BETWEEN_PASSES))
+        parts.append(_checks(worked))
     else:
         parts.append(_weighted(working))
     return join(*parts, *map(note, explanation.notes))
