@@ -1,11 +1,13 @@
 """`gpuperf summary` on a small report, beside starting Python and importing xarray."""
 
+import compileall
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import gpuperf_widgets as gw
 from benchmarks.harness import Figure
 from tests.support import corpus_path
 
@@ -13,6 +15,8 @@ _REPEATS = 9
 
 
 def figures(scratch: Path) -> Iterator[Figure]:
+    # As pip would. An editable install has no bytecode where Python is told to write none.
+    compileall.compile_dir(Path(gw.__file__).parent, quiet=1)
     report = corpus_path("ncu-rep/rtx3070-2022.3-*")
     ours = [str(Path(sys.executable).with_name("gpuperf")), "summary", str(report)]
     commands = (ours, [sys.executable, "-c", "import xarray"])
