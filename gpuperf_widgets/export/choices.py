@@ -101,7 +101,7 @@ def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]
                 "findings": findings_html(Table(table.ds.isel(kernel=[row])), first=3),
                 "views": views.of(level, row),
             }
-            for row, line in tqdm(shown, title, len(rows), leave=False, delay=3, disable=None)
+            for row, line in tqdm(shown, title, len(rows), leave=False, delay=3)
         ],
         "left_out": note(f"{plural(left, noun)} with less time left out.") if left else "",
     }

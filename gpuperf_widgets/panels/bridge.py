@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -25,6 +26,21 @@ def widget_text(name: str) -> str:
     return (Path(__file__).parent / "static" / name).read_text(encoding="utf-8")
 
 
+def widget_module(*scripts: str) -> str:
+    """Join scripts, one of which defines `render`, into a `Scripted` widget's module."""
+    return "\n".join([*scripts, widget_text("recover.js")])
+
+
+class Scripted(AnyWidget):
+    """A widget whose script can find its own model, to recover from a slow start."""
+
+    own_id = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, **traits: Any) -> None:
+        own_id = uuid.uuid4().hex
+        super().__init__(model_id=own_id, own_id=own_id, **traits)
+
+
 class Runtime(AnyWidget):
     """Holds BokehJS and the style sheet, once for each kernel. It is never displayed."""
 
@@ -41,14 +57,14 @@ class Runtime(AnyWidget):
         return cls._shared
 
 
-class Plot(AnyWidget):
+class Plot(Scripted):
     """Shows one figure at a time.
 
     `selection` holds the selected indices of each named source, both ways. The browser puts each
     named range or source that is tagged ``"report"`` into `reported` when it changes.
     """
 
-    _esm = static_text("embed.js") + widget_text("plot.js")
+    _esm = widget_module(static_text("embed.js"), widget_text("plot.js"))
 
     runtime = traitlets.Instance(Runtime, allow_none=True).tag(sync=True, **widget_serialization)
     version = traitlets.Unicode(BOKEH_VERSION).tag(sync=True)

@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import traitlets
-from anywidget import AnyWidget
 
 from gpuperf_widgets.analysis.labels import plural, shorten
 from gpuperf_widgets.analysis.overview import overview
 from gpuperf_widgets.metrics.table import Table
-from gpuperf_widgets.panels.bridge import widget_text
+from gpuperf_widgets.panels.bridge import Scripted, widget_module, widget_text
 from gpuperf_widgets.plots.rows import cells, headings
 from gpuperf_widgets.schema import Mask
 
 _PAGE_ROWS = 40
 
 
-class RowList(AnyWidget):
+class RowList(Scripted):
     """`selected` holds positions in the profile. Only the rows scrolled to reach the browser."""
 
-    _esm = widget_text("rows.js")
+    _esm = widget_module(widget_text("rows.js"))
 
     page: traitlets.Dict[str, Any] = traitlets.Dict().tag(sync=True)
     selected: traitlets.List[int] = traitlets.List().tag(sync=True)

@@ -8,18 +8,17 @@ from typing import Any
 
 import traitlets
 import xarray as xr
-from anywidget import AnyWidget
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.panels.base import caught_warnings
-from gpuperf_widgets.panels.bridge import widget_text
+from gpuperf_widgets.panels.bridge import Scripted, widget_module, widget_text
 from gpuperf_widgets.readers.dispatch import open_profile
 
 
-class Upload(AnyWidget):
+class Upload(Scripted):
     """Calls `on_open` with the profile and its warnings, or says in `problem` why it cannot."""
 
-    _esm = widget_text("upload.js")
+    _esm = widget_module(widget_text("upload.js"))
 
     problem = traitlets.Unicode().tag(sync=True)
 

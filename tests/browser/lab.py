@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -21,6 +22,9 @@ _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyter-notebook/notebook-extension/scroll-output": {"autoScrollOutputs": False},
 }
+# Notebook 7 throws the first while it starts, with no widget on the page. anywidget throws the
+# second on a busy page, and our widgets recover.
+_NOT_OURS = r"reading 'schema'.*notebook_core|\[anywidget\] Failed to initialize model"
 _EXECUTE = """async (code) => {
   const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
   const future = kernel.requestExecute({ code: code[0], user_expressions: { value: code[1] } });
@@ -57,7 +61,12 @@ def guarded_page(browser, width=1100, height=1500, **options):
     page = browser.new_context(viewport={"width": width, "height": height}, **options).new_page()
     page.set_default_timeout(TIMEOUT_MS)
     page.problems = []
-    page.on("pageerror", lambda error: page.problems.append(f"{error}\n{error.stack}"))
+
+    def record(error):
+        if not re.search(_NOT_OURS, text := f"{error}\n{error.stack}", re.DOTALL):
+            page.problems.append(text)
+
+    page.on("pageerror", record)
     page.on("dialog", lambda dialog: dialog.accept())
 
     def refuse(route):

@@ -88,3 +88,20 @@ def test_rollup(notebook):
     notebook.press("Make group")
     assert notebook.value("panel.data.launches.to_dict()") == {"(other)": 29, "mine": 1}
     assert notebook.value("eval(panel.code).launches.values") == [29, 1]
+
+
+def test_a_page_that_stalls_while_widgets_load(notebook):
+    notebook.page.evaluate(
+        """() => {
+          const create = URL.createObjectURL;
+          URL.createObjectURL = (blob) => {
+            for (const start = Date.now(); Date.now() - start < 2200; );
+            return create(blob);
+          };
+        }"""
+    )
+    notebook.run("panel = gw.SpeedOfLight(gw.example('lavamd')); panel")
+    notebook.page.wait_for_selector(".gw-plot canvas")
+    assert notebook.columns("units")["value"][0] == pytest.approx(76.27)
+    notebook.press("Active")
+    assert notebook.columns("units")["value"][0] == pytest.approx(86.5, abs=0.05)

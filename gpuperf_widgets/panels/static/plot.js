@@ -126,5 +126,3 @@ function render({ model, el }) {
     enqueue(() => drawn?.remove());
   };
 }
-
-export default { render };

@@ -111,5 +111,3 @@ function render({ model, el }) {
   shown.observe(scroll);
   return () => shown.disconnect();
 }
-
-export default { render };

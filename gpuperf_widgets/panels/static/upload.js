@@ -67,5 +67,3 @@ function render({ model, el }) {
   text.dataset.lmSuppressShortcuts = "true";
   model.on("change:problem", () => (status.textContent = model.get("problem")));
 }
-
-export default { render };
