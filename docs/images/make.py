@@ -15,8 +15,9 @@ fused = gw.example("a100-2024.1-cutlass-nvtx-pm-3k")
 julia = gw.example("a40-2022.4-julia-tensor-5k")
 block = gw.example()
 """
+OPERATORS = ["block/mlp/up_proj", "block/attention/softmax", "block/mlp/down_proj"]
 PICTURES = {
-    "explore": "explorer = gw.explore(julia); explorer",
+    "explore": f"explorer = gw.explore(block); explorer.kernels = {OPERATORS}; explorer",
     "speed-of-light": "gw.SpeedOfLight(gw.rollup(julia))",
     "warp-stalls": "gw.WarpStalls(julia, kernels=[4, 0, 2])",
     "l1tex": "gw.L1texPaths(julia.isel(kernel=[4]))",

@@ -15,7 +15,7 @@ from gpuperf_widgets.metrics.column import ratio
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.schema import Floats, Ints
 
-_NOUNS = {
+ROW_NOUNS = {
     "kernel": "launch",
     "group": "launch",
     "range": "range",
@@ -88,7 +88,7 @@ def profile_facts(table: Table) -> list[str]:
     models = dict.fromkeys(zip(ds["gpu"].values, ds["cc"].values, strict=True))
     gpus = [gpu or f"compute capability {cc}" for gpu, cc in models if gpu or cc]
     facts = [", ".join(gpus[:3])] if gpus else []
-    facts.append(plural(int(ds["launches"].values.sum()), _NOUNS[ds["kind"].values[0]]))
+    facts.append(plural(int(ds["launches"].values.sum()), ROW_NOUNS[ds["kind"].values[0]]))
     if (time := total_time(table)) > 0:
         facts.append(duration(time))
     if failed := int(table.failed.sum()):

@@ -162,7 +162,7 @@ class Rollup(Panel):
         else:
             # The costliest operator that has something to add up.
             order = data.reset_index(drop=True).sort_values("duration_ns", ascending=False)
-            group = order.index[np.argmax(order["launches"] > 1)]
+            group = order.index[int(np.argmax(order["launches"] > 1))]
         written = Html()
         if self.metric is not None:
             found = working(self._table, self._rolled, group, self.metric, str(self.throughput))

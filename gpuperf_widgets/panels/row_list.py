@@ -10,7 +10,7 @@ import pandas as pd
 import traitlets
 
 from gpuperf_widgets.analysis.labels import plural, shorten
-from gpuperf_widgets.analysis.overview import overview
+from gpuperf_widgets.analysis.overview import ROW_NOUNS, overview
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.bridge import Scripted, widget_module, widget_text
 from gpuperf_widgets.plots.rows import cells, headings
@@ -41,6 +41,7 @@ class RowList(Scripted):
         """List a profile's rows, or those marked."""
         ds = table.ds
         self._grouped = bool((ds["kind"].values == "group").all())
+        self._noun = "operator" if self._grouped else ROW_NOUNS[ds["kind"].values[0]]
         lines = overview(table).assign(order=np.arange(table.size), full=ds["demangled"].values)
         self._lines = lines if only is None else lines[only]
         self._columns = headings(self._lines, self._grouped)
@@ -79,7 +80,7 @@ class RowList(Scripted):
         if self._lines.empty:
             return
         lines = self._matching()
-        total = plural(len(self._lines), "operator" if self._grouped else "row")
+        total = plural(len(self._lines), self._noun)
         shown: list[Any] = list(lines.head(self.limit).itertuples())
         self.page = {
             "columns": [column._asdict() for column in self._columns],

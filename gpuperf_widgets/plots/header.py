@@ -10,11 +10,16 @@ from gpuperf_widgets.plots.view import simulated_badge
 from gpuperf_widgets.schema import source_name
 
 
+def _brief(origin: object) -> str:
+    """Cut a download's address to its repository."""
+    return str(origin).removeprefix("https://").partition("/raw/")[0]
+
+
 def header_html(table: Table) -> Html:
     """Return the title line, with an example's credit."""
     ds = table.ds
     title = tag("span", shorten(source_name(ds).removesuffix(" (simulated)"), 70), cls="gw-title")
     caution = note(text) if (text := trace_caution(table)) else ""
     credited = "origin" in ds.attrs and not ds["simulated"].values.any()
-    facts = [*profile_facts(table), *([f"Data: {ds.attrs['origin']}"] if credited else [])]
+    facts = [*profile_facts(table), *([f"Data: {_brief(ds.attrs['origin'])}"] if credited else [])]
     return join(title, simulated_badge(ds), note(" · ".join(facts)), caution)
