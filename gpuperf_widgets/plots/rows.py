@@ -27,15 +27,15 @@ def headings(lines: pd.DataFrame, grouped: bool) -> list[Heading]:
     """Choose the columns that these rows have something for."""
     found = [Heading("order", "Operator" if grouped else "Kernel", "l", "", "Sort by launch order")]
     if grouped or (lines["launches"] > 1).any():
-        found.append(Heading("launches", "Launches", "r", "62px"))
+        found.append(Heading("launches", "Launches", "r", "76px"))
     if lines["duration"].notna().any():
-        found.append(Heading("duration", "Time", "r", "58px"))
-        found.append(Heading("share", "Share of time", "r", "14%"))
+        found.append(Heading("duration", "Time", "r", "72px"))
+        found.append(Heading("share", "Share of time", "r", "112px"))
     if lines["throughput"].notna().any():
         found.append(
-            Heading("unit", "Busiest", "l", "19%", "The busiest unit and its busiest part")
+            Heading("unit", "Busiest", "l", "18%", "The busiest unit and its busiest part")
         )
-        found.append(Heading("throughput", "% of peak", "r", "14%"))
+        found.append(Heading("throughput", "% of peak", "r", "118px"))
     return found
 
 
@@ -44,11 +44,11 @@ def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False)
     colour = theme.UNIT_COLOURS.get(line.unit, theme.GREY)
     place = "" if grouped or not line.nvtx else muted("  ", shorten(line.nvtx, _LONGEST_NAME))
     part = muted(" ", line.limiter.removeprefix(line.unit).strip())
-    count = f"{line.launches:,}"
+    count, name = f"{line.launches:,}", shorten(line.name, _LONGEST_NAME)
+    if grouped and line.nvtx and "/" in name:
+        name = tag("div", tag("bdi", name), cls="gw-path")
     written = {
-        "order": join(
-            badge("failed", "warn") if line.failed else "", shorten(line.name, _LONGEST_NAME), place
-        ),
+        "order": join(badge("failed", "warn") if line.failed else "", name, place),
         "launches": tag("span", count, " ›", cls="gw-open", title="Show its kernels")
         if opens
         else join(count),

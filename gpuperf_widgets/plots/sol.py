@@ -23,7 +23,7 @@ from gpuperf_widgets.plots.view import View, marks_key
 UNIT_SOURCE = "units"
 _PARTS_SHOWN = 8
 _COLUMNS = 6
-_NOTABLE_GAP = 5
+_APART, _NOTABLE_GAP = 10 * ROUNDING, 5
 _LABEL_WIDTH = 170
 _ROLES = {unit.name: unit.role for unit in UNITS}
 
@@ -91,7 +91,7 @@ def _units_figure(sol: xr.Dataset, chosen: int) -> figure:
     bars = []
     for row, kernel in enumerate(row_names(sol)):
         for at, unit in enumerate(units):
-            apart = weighted[row, at] - values[row, at] > 10 * ROUNDING
+            apart = weighted[row, at] - values[row, at] > _APART
             detail = f"{kernel}. {_ROLES[unit]}."
             detail += " A single-pass subset." if subsets[row, at] else ""
             detail += f" Time-weighted: {percent(weighted[row, at])}." if apart else ""
@@ -107,13 +107,11 @@ def _units_figure(sol: xr.Dataset, chosen: int) -> figure:
                     mark=weighted[row, at] if apart else math.nan,
                 )
             )
-    areas = sol["area"].values.tolist()
-    graphics = any(area.endswith("pipe") for area in areas)
     labels = [
-        (f"{area}  ·  " if graphics and areas.index(area) == at else "")
+        (f"{area}: " if area.endswith("pipe") else "")
         + unit
-        + (" (subset)" if subsets[:, at].any() else "")
-        for at, (unit, area) in enumerate(zip(units, areas, strict=True))
+        + " (subset)" * subsets[:, at].any().item()
+        for at, (unit, area) in enumerate(zip(units, sol["area"].values, strict=True))
     ]
     kernels = short_names(sol, 30 if across else max(8, 60 // count)) if count > 1 else [""]
     rows, columns = (kernels, labels) if across else (labels, kernels)
@@ -180,11 +178,19 @@ def _remarks(sol: xr.Dataset, one: xr.Dataset) -> list[Html]:
                     strong("Time-weighted"),
                     muted(" how near each kernel ran to its own limit (tick)"),
                 ),
-                *map(percent, weighted),
+                *map(
+                    percent,
+                    weighted,
+                    np.where(qualities == "upper_bound", "approximate", qualities),
+                ),
             ],
         ]
         units = one["unit"].values.tolist()
         found.append(table(["", *units], rows, "w" + "r" * len(units)))
         if np.nanmax(weighted - pooled, initial=0) >= _NOTABLE_GAP:
             found.append(note("The gap between the two is what overlap or fusion could gain."))
+    elif (sol["time_weighted"] - sol["throughput"] > _APART).any():
+        found.append(
+            note("An operator's bar is its pooled figure, and the tick its time-weighted one.")
+        )
     return found

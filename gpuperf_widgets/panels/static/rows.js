@@ -57,7 +57,7 @@ function render({ model, el }) {
     scroll.style.maxHeight = `${25 * model.get("visible_rows") + 25}px`;
     count.textContent = summary;
     head.replaceChildren();
-    make(head, "th").style.width = "20px";
+    make(head, "th").style.width = "26px";
     for (const column of columns) {
       const arrow = column.key === sortKey ? (descending ? " ↓" : " ↑") : "";
       const cell = make(head, "th", { textContent: column.label + arrow, title: column.title, className: `gw-${column.align}` });
