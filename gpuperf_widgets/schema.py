@@ -167,6 +167,17 @@ def as_profile(ds: xr.Dataset) -> xr.Dataset:
             "this Dataset is not a profile: it has no value(kernel, metric). "
             "Raw counts become one through from_counters(counts)."
         )
+    if "quality" in ds.coords and ds["quality"].dtype.kind in "OUT":
+        raise ProfileError(
+            f"{source_name(ds)} has lost its `quality` and `coverage`: in `where` or "
+            "`assign_coords`, xarray replaced them with the coordinates of a result. Select with "
+            "ds.isel(kernel=condition), or pass result.reset_coords(drop=True)."
+        )
+    if extra := [dim for dim in ds["value"].dims if dim not in PROFILE_DIMS]:
+        raise ProfileError(
+            f"{source_name(ds)} has values over {extra[0]!r}, and a profile's are over kernel and "
+            "metric. Select one, or join profiles with xr.concat(profiles, 'kernel')."
+        )
     for dim in PROFILE_DIMS:
         if dim not in ds.dims:
             ds = ds.expand_dims(dim)

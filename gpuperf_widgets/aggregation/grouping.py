@@ -112,6 +112,8 @@ def _by_pattern(ds: xr.Dataset, patterns: Mapping[str, str]) -> NDArray[np.objec
 
 def _by_array(ds: xr.Dataset, given: Any) -> NDArray[np.object_]:
     own = ds.indexes["kernel"]
+    if isinstance(given, pd.Series) and given.index.name == "kernel":
+        given = xr.DataArray(np.asarray(given), {"kernel": given.index.to_numpy()})
     if isinstance(given, xr.DataArray) and "kernel" in given.indexes and given.ndim == 1:
         theirs = given.indexes["kernel"]
         if not theirs.equals(own):

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
@@ -24,6 +24,7 @@ from gpuperf_widgets.readers import saved, saved_counters
 from gpuperf_widgets.readers.ncu_blocks import MAGIC
 from gpuperf_widgets.readers.saved_json import dtype_name, dumps, encoded
 from gpuperf_widgets.readers.saved_zip import Archive, detach_readers
+from gpuperf_widgets.readers.source import ZIP_MAGIC, opened, unpack
 from gpuperf_widgets.schema import Handle, as_profile, distinct_objects, objects, source_name
 
 _UNUSABLE_NAME = re.compile(r"|gpuperf|.*zarr\.json|__.*|\.+|.*[/\\\0\ud800-\udfff].*", re.DOTALL)
@@ -90,14 +91,22 @@ def _placeholder(archive: Archive, name: str) -> NDArray[Any]:
 
 
 def _protect_recording(ds: xr.Dataset, target: Path) -> None:
-    if target.is_file():
-        with target.open("rb") as file:
-            is_report = file.read(len(MAGIC)) == MAGIC
-        if is_report or str(target) in {str(getattr(h, "path", "")) for h in ds["handle"].values}:
-            raise ProfileError(
-                f"{target.name} is a profiler's own file, and holds more than a saved profile "
-                f"does. Save under another name, such as {target.stem}.gpuperf."
-            )
+    if not target.is_file():
+        return
+    head = b""
+    with suppress(ProfileError), opened(target) as file, closing(unpack(file)) as inside:
+        head = next(inside).head
+    origins = {Path(str(name).partition(":")[0]).name for name in set(ds["source"].values)}
+    # `unpack` gives a zip archive whole only if it is a saved profile.
+    if (
+        head.startswith(MAGIC)
+        or (target.name in origins and not head.startswith(ZIP_MAGIC))
+        or str(target) in {str(getattr(h, "path", "")) for h in ds["handle"].values}
+    ):
+        raise ProfileError(
+            f"{target.name} is a profiler's own file, and holds more than a saved profile "
+            f"does. Save under another name, such as {target.stem}.gpuperf."
+        )
 
 
 @contextmanager

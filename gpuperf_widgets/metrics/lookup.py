@@ -12,6 +12,7 @@ from gpuperf_widgets.errors import MissingMetric, ProfileError
 from gpuperf_widgets.metrics.aliases import KEYS
 from gpuperf_widgets.metrics.collect import command_for, unknown_metric
 from gpuperf_widgets.metrics.column import Column
+from gpuperf_widgets.metrics.conditions import DataArray
 from gpuperf_widgets.metrics.instances import sample_table
 from gpuperf_widgets.metrics.recorded import Recorded
 from gpuperf_widgets.metrics.table import Peaks, Table
@@ -32,11 +33,15 @@ def marks(columns: Column | Sequence[Column], dims: Sequence[str] = ("kernel",))
     }
 
 
-def required(table: Table, name: str) -> Column:
-    """Return a metric, or raise `MissingMetric` if the profile knows nothing of it."""
+def _checked(name: str) -> str:
     if not isinstance(name, str):
         raise TypeError(f"a metric's name is a string, not {name!r}")
-    column = table[name]
+    return name
+
+
+def required(table: Table, name: str) -> Column:
+    """Return a metric, or raise `MissingMetric` if the profile knows nothing of it."""
+    column = table[_checked(name)]
     if column.empty and not any(map(table.has, KEYS.get(name, (name,)))):
         # A short key is no typing mistake, and these rows have their own reason to lack it.
         excused = name in KEYS and (table.failed | table.mixed).all()
@@ -79,12 +84,12 @@ def metric(ds: xr.Dataset, name: str, *, peaks: Peaks | None = None) -> xr.DataA
     if isinstance(ds, xr.Dataset) and "value" not in ds and ds.data_vars:
         return _of_counters(ds, name, peaks)
     table = Table(ds, peaks)
-    found = _text_metric(table, name) if name not in table.index else None
+    found = _text_metric(table, name) if _checked(name) not in table.index else None
     if found is None:
         column = required(table, name)
         coords = {**row_coords(table.ds), **marks(column)}
         attrs = _attributes(table, name, column)
-        found = xr.DataArray(column.value.copy(), coords, ("kernel",), name, attrs)
+        found = DataArray(column.value.copy(), coords, ("kernel",), name, attrs)
     return found if "kernel" in ds.dims else found.isel(kernel=0)
 
 
@@ -98,11 +103,11 @@ def _attributes(table: Table, name: str, column: Column) -> dict[str, str]:
 
 def _text_metric(table: Table, name: str) -> xr.DataArray | None:
     texts = table.ds["text"].values
-    if not isinstance(name, str) or not any(name in text for text in texts):
+    if not any(name in text for text in texts):
         return None
     values = objects(text.get(name, "") for text in texts)
     present = Column.of(np.where(values == "", np.nan, 0.0))
-    return xr.DataArray(values, {**row_coords(table.ds), **marks(present)}, ("kernel",), name)
+    return DataArray(values, {**row_coords(table.ds), **marks(present)}, ("kernel",), name)
 
 
 def _of_counters(counts: xr.Dataset, name: str, peaks: Peaks | None) -> xr.DataArray:

@@ -177,7 +177,12 @@ class Recorded:
         """Launches whose collection failed: no duration, no cycles and no other activity."""
         if self.gathered is not None:
             return self.gathered.failed()
-        return _failed(*self._measured, self._in_memory.value)
+        value = self._in_memory.value
+        failed = _failed(*self._measured, value)
+        # A group that had no weights has no rates either. One of failed launches has nothing.
+        groups = np.flatnonzero(failed)[self.ds["kind"].values[failed] == "group"]
+        failed[groups] = np.isnan(value[groups]).all(axis=1)
+        return failed
 
     @cached_property
     def _summarised(self) -> list[tuple[int, dict[str, float]]]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
 import xarray as xr
 
-from gpuperf_widgets.metrics.aliases import KEYS
-from gpuperf_widgets.metrics.names import is_sampled
+from gpuperf_widgets.metrics.aliases import KEYS, modern
+from gpuperf_widgets.metrics.names import is_sampled, parse
 from gpuperf_widgets.metrics.parts import known_parts, listed_parts
 from gpuperf_widgets.metrics.rules import Method, rule_for
 from gpuperf_widgets.metrics.table import Table
@@ -25,9 +26,9 @@ def matching(table: Table, pattern: str) -> list[str]:
 
 def with_needs(table: Table, names: Sequence[str]) -> xr.Dataset:
     """Return the profile with just these columns, their parts and their weights."""
-    probe, kept = Table(table.ds, table.peaks), set(names)
+    probe, kept = Table(table.ds, table.peaks), {*names, *_gap_fillers(table, names)}
     texts = {id(text): text for text in table.ds["text"].values}.values()
-    pending = list(names)
+    pending = list(kept)
     while pending:
         name = pending.pop()
         if rule_for(name).method is Method.POOL and not is_sampled(name):
@@ -40,4 +41,31 @@ def with_needs(table: Table, names: Sequence[str]) -> xr.Dataset:
             if probe.complete(candidate):
                 break
     kept |= probe.touched
+    return _only(table, {*kept, *_signs_of_life(table, Table(_only(table, kept)))})
+
+
+def _only(table: Table, kept: set[str]) -> xr.Dataset:
     return table.ds.isel(metric=[j for j, name in enumerate(table.names) if name in kept])
+
+
+def _gap_fillers(table: Table, names: Sequence[str]) -> set[str]:
+    """The columns from which a rollup would take the values that some rows lack."""
+    probe = Table(table.ds)
+    table.announce(names)
+    for name in names:
+        measured = parse(modern(name)).is_hardware and not is_sampled(name)
+        if measured and (np.isnan(table.peek(name)) & ~table.failed).any():
+            probe.resolve(name)
+    return probe.touched
+
+
+def _signs_of_life(table: Table, kept: Table) -> list[str]:
+    """The columns without which an untimed launch would pass for a failed one."""
+    found, mistaken = [], kept.failed & ~table.failed
+    for name in table.names if mistaken.any() else ():
+        parsed = parse(modern(name))
+        if parsed.is_hardware and "peak_sustained" not in parsed.sub.split("."):
+            alive = mistaken & (np.nan_to_num(table.peek(name)) != 0)
+            found += [name] * bool(alive.any())
+            mistaken &= ~alive
+    return found

@@ -29,6 +29,8 @@ _ADDITIVE = ("", "per_second", "per_cycle_elapsed")
 
 def checked_peaks(peaks: Peaks | None) -> dict[str, float]:
     """Return `peaks` as a dict, or say what is wrong with it."""
+    if not isinstance(peaks, Mapping | None):
+        raise TypeError(f"peaks maps a counter to its peak per instance and cycle, not {peaks!r}")
     for counter, peak in (peaks or {}).items():
         if parse(counter).rollup or "__" not in counter:
             raise ValueError(f"peaks takes bare counters such as 'sm__inst_executed': {counter!r}")

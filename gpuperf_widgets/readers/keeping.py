@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.errors import warn
-from gpuperf_widgets.metrics.aliases import modern
 from gpuperf_widgets.metrics.collect import unknown_metric
-from gpuperf_widgets.metrics.names import is_sampled, parse
 from gpuperf_widgets.metrics.selection import matching, with_needs
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.readers.joining import with_plain_marks
@@ -33,33 +31,9 @@ def needs_of(ds: xr.Dataset, patterns: Sequence[str]) -> Needs:
     table = Table(ds)
     found = {pattern: matching(table, pattern) for pattern in patterns}
     wanted = {name for names in found.values() for name in names}
-    wanted |= _gap_fillers(table, wanted)
-    kept = with_needs(table, sorted(wanted))
-    names = {*kept["metric"].values.tolist(), *_signs_of_life(table, Table(kept))}
+    names = with_needs(table, sorted(wanted))["metric"].values.tolist()
     matched = frozenset(pattern for pattern, names in found.items() if names)
     return Needs(frozenset(names), matched, _typical_rows(ds))
-
-
-def _gap_fillers(table: Table, names: Iterable[str]) -> set[str]:
-    """The columns from which a rollup would take the values that some rows lack."""
-    probe = Table(table.ds)
-    for name in names:
-        measured = parse(modern(name)).is_hardware and not is_sampled(name)
-        if measured and (np.isnan(table.peek(name)) & ~table.failed).any():
-            probe.resolve(name)
-    return probe.touched
-
-
-def _signs_of_life(table: Table, kept: Table) -> list[str]:
-    """The columns without which an untimed launch would pass for a failed one."""
-    found, mistaken = [], kept.failed & ~table.failed
-    for name in table.names if mistaken.any() else ():
-        parsed = parse(modern(name))
-        if parsed.is_hardware and "peak_sustained" not in parsed.sub.split("."):
-            alive = mistaken & (np.nan_to_num(table.peek(name)) != 0)
-            found += [name] * bool(alive.any())
-            mistaken &= ~alive
-    return found
 
 
 def _typical_rows(ds: xr.Dataset) -> xr.Dataset:

@@ -11,7 +11,7 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -230,7 +230,7 @@ def seekable(source: Source) -> Iterator[Source]:
         yield Source(source.name, copy, source.head, None, size)
 
 
-def unpack(source: Source) -> Iterator[Source]:
+def unpack(source: Source) -> Generator[Source, None, None]:
     """Yield the files inside gzip, zstd or zip data, or `source` itself if it is none of them.
 
     A saved profile is a zip archive too. It is yielded whole, and can seek.
@@ -238,7 +238,7 @@ def unpack(source: Source) -> Iterator[Source]:
     return _unpack(source, 0, _Allowance(source))
 
 
-def _unpack(source: Source, depth: int, allowance: _Allowance) -> Iterator[Source]:
+def _unpack(source: Source, depth: int, allowance: _Allowance) -> Generator[Source, None, None]:
     def inside(name: str, stream: Any) -> Iterator[Source]:
         if depth == _MAX_WRAPPERS:
             raise ProfileError(f"{source.name} is packed more than {_MAX_WRAPPERS} times over.")

@@ -32,6 +32,26 @@ def test_a_pooled_throughput_names_its_part():
     assert (found.kernels.part * found.kernels.share).sum() == found.groups.value.item() == 60
 
 
+@pytest.mark.parametrize("other", ["dram__bytes_op_read.sum", "dram__sectors_read.sum"])
+def test_it_fills_gaps_as_the_rollup_does(other):
+    ds = profile({TIME: [1, 2], "dram__bytes_read.sum": [100, np.nan], other: [np.nan, 64]})
+    expected = 100 + 64 * (32 if "sectors" in other else 1)
+    assert gw.explain(ds, "dram__bytes_read.sum").groups.value.item() == expected
+
+
+def test_an_untimed_launch_does_not_pass_for_a_failed_one():
+    counts = {"lts__t_sectors.sum": [5, 0], "sm__inst_executed.sum": [1, 1]}
+    assert "failed" not in str(
+        gw.explain(profile({TIME: [1, np.nan], **counts}), "lts__t_sectors.sum")
+    )
+
+
+def test_a_group_with_no_weights_does_not_pass_for_a_failed_one():
+    ds = profile({"sm__cycles_elapsed.avg.per_second": [1e9, 2e9], "launch__block_size": [32, 32]})
+    found = gw.explain(gw.rollup(ds), "launch__block_size")
+    assert (found.groups.value.item(), found.notes) == (32, ())
+
+
 def test_it_says_why_there_is_no_figure():
     ds = profile(
         {TIME: [1, 2], "lts__t_sector_hit_rate.pct": [1, 2], "profiler__replayer_passes": [1, 1]}

@@ -31,6 +31,7 @@ def times(ds=DS, *by, **options):
         ({"act": "relu", "mm": "^gemm", "late": "tn"}, None, {"mm": 5, "act": 18, "(other)": 8}),
         (np.array([2, 1, 2, np.nan, 1]), None, {"2.0": 5, "1.0": 18, "(other)": 8}),
         ((DS.stream > 7)[::-1], None, {"False": 3, "True": 28}),
+        ((DS.stream > 7).to_series()[::-1], None, {"False": 3, "True": 28}),
     ],
 )
 def test_forms_of_by(by, depth, expected):

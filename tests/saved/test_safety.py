@@ -1,5 +1,6 @@
 """A save that fails loses nothing, and a saved file that is wrong says so."""
 
+import gzip
 import io
 import json
 import subprocess
@@ -103,11 +104,20 @@ def test_counters_that_cannot_be_read_stop_the_save(path, tmp_path):
     assert gw.open_profile(path).handle.item() is None
 
 
-def test_a_profilers_own_report_is_never_overwritten(tmp_path):
-    source = (made := report(sampled())).at(tmp_path / "r.ncu-rep")
-    with pytest.raises(gw.ProfileError, match=r"Save under another name, such as r\.gpuperf"):
+@pytest.mark.parametrize("pack", [bytes, zstandard.compress, gzip.compress])
+def test_a_profilers_own_report_is_never_overwritten(tmp_path, pack):
+    (source := tmp_path / "r.ncu-rep").write_bytes(data := pack(report(sampled()).data))
+    for ds in (gw.open_profile(source), sample()):
+        with pytest.raises(gw.ProfileError, match=r"Save under another name, such as r\.gpuperf"):
+            gw.save(ds, source)
+    assert source.read_bytes() == data
+
+
+def test_the_log_that_a_profile_came_from_is_never_overwritten(tmp_path):
+    (source := tmp_path / "job.log").write_text(text := "gpu__time_duration.sum us 12.5\n")
+    with pytest.raises(gw.ProfileError, match="Save under another name"):
         gw.save(gw.open_profile(source), source)
-    assert source.read_bytes() == made.data
+    assert source.read_text() == text
 
 
 @pytest.mark.parametrize(
