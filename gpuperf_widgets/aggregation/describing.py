@@ -35,6 +35,9 @@ def describe_groups(members: Members) -> dict[str, Any]:
     rows = {name: _common(members, name, everyone) for name in _COMMON}
     for name in _COMMON_WHERE_KNOWN:
         rows[name] = _common(members, name, speaking & (ds[name].values != ""))
+    sms = np.where(members.live, members.table.sms_if_unnamed(), np.nan)
+    unlike = groups.extreme(np.fmin, sms) < groups.extreme(np.fmax, sms)
+    rows["gpu"][unlike & groups.any(members.live & (ds["gpu"].values == ""))] = MIXED
     paths = _distinct(members, *pd.factorize(ds["nvtx"].values), everyone)
     texts = _distinct(members, *distinct_objects(ds["text"].values), speaking)
     outlines = _distinct(members, *pd.factorize(ds["outline"].values), ~members.contained)

@@ -139,6 +139,7 @@ def explanation_of(rolled: Rolled, name: str, throughput: str = "pooled") -> Exp
     rule = rule_for(full)
     if rule.method is Method.POOL and throughput != "pooled":
         rule = rule._replace(method=Method.MEAN)
+        own = table.member_stat("time_weighted", full).or_else(own)
     outcome = Table(rolled.profile, table.peaks)[name]
     values = own.where(members.live).value
 

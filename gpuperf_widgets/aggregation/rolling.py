@@ -176,7 +176,7 @@ def _twins(name: str) -> list[str]:
 def _read_weights_and_parts(table: Table) -> None:
     """Read the whole columns that a rollup reads, outside its pass over the cells."""
     members = Members(table, group_rows(table.ds))
-    _ = members.time_share
+    _ = members.time_share, table.sms_if_unnamed()
     for name in table.names:
         for one in (name, *_twins(name)):
             members.weights(rule_for(one).weight)

@@ -160,6 +160,13 @@ class Recorded:
         found: Mask = (self.ds["gpu"].values == MIXED) | (self.ds["cc"].values == MIXED)
         return found
 
+    def sms_if_unnamed(self) -> Floats:
+        """Each row's SMs, where some GPU has no name: the details page tells models by no more."""
+        if not (self.ds["gpu"].values == "").any():
+            return self.nothing.value
+        partial_gpu = self.literal("launch__uses_green_context").value > 0
+        return self.literal("launch__sm_count").where(~partial_gpu).value
+
     @cached_property
     def _measured(self) -> tuple[list[int], list[int]]:
         """The columns that hold times or cycles, and all that the hardware measures."""

@@ -40,6 +40,7 @@ def with_needs(table: Table, names: Sequence[str]) -> xr.Dataset:
         for candidate in candidates(probe, weight):
             if probe.complete(candidate):
                 break
+    probe.sms_if_unnamed()
     kept |= probe.touched
     return _only(table, {*kept, *_signs_of_life(table, Table(_only(table, kept)))})
 

@@ -52,6 +52,11 @@ def test_a_group_with_no_weights_does_not_pass_for_a_failed_one():
     assert (found.groups.value.item(), found.notes) == (32, ())
 
 
+def test_pooled_groups_enter_a_time_weighted_figure_with_their_own():
+    found = gw.explain(gw.rollup(profile(TWO_LIMITS)), "sm", throughput="time_weighted")
+    assert found.kernels.value.item() == found.groups.value.item() == 82.5
+
+
 def test_it_says_why_there_is_no_figure():
     ds = profile(
         {TIME: [1, 2], "lts__t_sector_hit_rate.pct": [1, 2], "profiler__replayer_passes": [1, 1]}

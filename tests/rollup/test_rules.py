@@ -159,6 +159,17 @@ def test_counters_without_time_are_no_failure():
     assert figure(ds, "lts__t_sectors.sum") == (6, "exact")
 
 
+def test_gpus_with_no_name_are_told_apart_by_their_sms():
+    columns = TWO_LIMITS | {"launch__sm_count": [28, 82]}
+    ds = profile(columns, cc="8.6")
+    with pytest.warns(gw.ProfileWarning, match="different GPU models"):
+        assert np.isnan(gw.metric(gw.rollup(ds), "sm").item())
+    assert np.isnan(gw.explain(ds, "sm").groups.value.item())
+    green = profile(columns | {"launch__uses_green_context": [1, 0]}, cc="8.6")
+    for same_gpu in (green, profile(columns, gpu="A")):
+        assert figure(same_gpu, "sm") == (60, "approximate")
+
+
 def test_different_gpus_have_totals_but_no_percentages():
     ds = profile(
         TWO_LIMITS
