@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,17 +24,10 @@ def run(args: argparse.Namespace) -> int:
     arguments.load(args.files, args)  # a bad file is reported here, not in the browser
     notebook = write_notebook(args, Path.cwd())
     print(f"Opening {notebook.name}", file=sys.stderr)
-    command = [
-        sys.executable,
-        "-m",
-        "jupyterlab",
-        str(notebook),
-        *["--no-browser"] * args.no_browser,
-    ]
-    try:
-        return subprocess.call(command)
-    except KeyboardInterrupt:
-        return 0
+    from gpuperf_widgets.cli.lab_server import serve
+
+    serve(notebook, open_browser=not args.no_browser)
+    return 0
 
 
 def write_notebook(args: argparse.Namespace, folder: Path) -> Path:

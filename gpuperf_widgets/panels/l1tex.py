@@ -7,6 +7,7 @@ import xarray as xr
 
 from gpuperf_widgets.analysis.l1tex import stage_throughputs
 from gpuperf_widgets.analysis.l1tex_stages import STAGE
+from gpuperf_widgets.metrics.collect import command_for
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.base import Panel
 from gpuperf_widgets.plots.l1tex import l1tex_view
@@ -43,7 +44,7 @@ class L1texPaths(Panel):
         return stage_throughputs(shown)
 
     def _draw(self, data: xr.Dataset) -> View:
-        return l1tex_view(data, self.stage)
+        return l1tex_view(data, self.stage, command_for(self._shown, "l1tex_paths"))
 
     def _clicked(self, source: str, indices: list[int]) -> None:
         if source == STAGE_SOURCE:

@@ -29,8 +29,12 @@ def finding_cards(findings: pd.DataFrame, names: Mapping[Hashable, str], first: 
     cards = [_card(one, names) for one in findings.head(_AT_MOST).itertuples()]
     if not cards:
         return Html()
+    if len(findings) > _AT_MOST:
+        cards.append(note(f"diagnose() lists {len(findings) - _AT_MOST:,} more."))
     rest = (
-        folded(plural(len(cards) - first, "more finding"), *cards[first:]) if cards[first:] else ""
+        folded(plural(len(findings) - first, "more finding"), *cards[first:])
+        if cards[first:]
+        else ""
     )
     return tag("div", *cards[:first], rest, cls="gw-findings")
 

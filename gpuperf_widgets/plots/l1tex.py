@@ -17,7 +17,18 @@ from gpuperf_widgets.metrics.names import pct
 from gpuperf_widgets.plots import theme
 from gpuperf_widgets.plots.bars import Bar, bar_grid
 from gpuperf_widgets.plots.l1tex_diagram import LEVELS, diagram, level_colour
-from gpuperf_widgets.plots.markup import Html, join, legend, meter, muted, note, strong, table, tag
+from gpuperf_widgets.plots.markup import (
+    Html,
+    folded,
+    join,
+    legend,
+    meter,
+    muted,
+    note,
+    strong,
+    table,
+    tag,
+)
 from gpuperf_widgets.plots.view import View, marks_key
 
 # Each step, with its stage on the LSU path and on the TEX path.
@@ -30,7 +41,7 @@ _STEPS = {
 _MOSTLY = 50
 
 
-def l1tex_view(paths: xr.Dataset, stage: str | None) -> View:
+def l1tex_view(paths: xr.Dataset, stage: str | None, command: str) -> View:
     """Show the first row of `l1tex_paths`, and say what a stage does: by default the busiest."""
     one = paths.isel(kernel=0)
     chosen = stage or one["busiest"].item()
@@ -41,12 +52,14 @@ def l1tex_view(paths: xr.Dataset, stage: str | None) -> View:
             f": {STAGE[stage].role}. When it is the busiest, look for {STAGE[stage].look_for}.",
         )
     tables = tag("div", _spaces(one), _hit_rates(one), cls="gw-pair")
+    partial = one["throughput"].isnull().any() or one["hit_rate"].isnull().all()
+    remedy = folded("How to collect the rest", tag("pre", command)) if partial else ""
     signs = map(percent, one["throughput"].values, one["quality"].values)
     return View(
         join(muted(short_names(paths)[0], ": "), _conclusion(one)),
         column(diagram(one, chosen), _side_by_side(one), sizing_mode="stretch_width"),
         above=join(_advice(one), about, legend(LEVELS)),
-        below=join(tables, marks_key(*signs, tables)),
+        below=join(tables, marks_key(*signs, tables), remedy),
         numbers=pd.DataFrame(
             {row_names(paths)[0]: one["throughput"].values},
             [f"{s.label} %" for s in STAGE.values()],

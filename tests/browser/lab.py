@@ -80,7 +80,7 @@ def guarded_page(browser, width=1100, height=1500, **options):
 class Server:
     """Serves JupyterLab and Notebook 7 from a private folder."""
 
-    def __init__(self, folder, python=sys.executable):
+    def __init__(self, folder, python=sys.executable, command=None):
         self.folder, self.token = Path(folder), secrets.token_hex(8)
         self.notebooks = self.folder / "notebooks"
         self.notebooks.mkdir(parents=True, exist_ok=True)
@@ -96,13 +96,23 @@ class Server:
             path = self.folder / "JUPYTERLAB_SETTINGS" / f"{plugin}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(values))
-        options = ["--no-browser", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
-        options += [f"--IdentityProvider.token={self.token}", "--ServerApp.allow_root=True"]
-        options += ["--JupyterNotebookApp.expose_app_in_browser=True", "--LabApp.news_url=None"]
-        options += ["--LabApp.extension_manager=readonly"]
+        config = {
+            "ServerApp": {"ip": "127.0.0.1", "port": 0, "allow_root": True},
+            "IdentityProvider": {"token": self.token},
+            "LabApp": {
+                "expose_app_in_browser": True,
+                "news_url": None,
+                "extension_manager": "readonly",
+            },
+            "JupyterNotebookApp": {"expose_app_in_browser": True},
+        }
+        (self.folder / "JUPYTER_CONFIG").mkdir(exist_ok=True)
+        (self.folder / "JUPYTER_CONFIG" / "jupyter_server_config.json").write_text(
+            json.dumps(config)
+        )
         with (self.folder / "server.log").open("w") as log:
             self.process = subprocess.Popen(
-                [python, "-m", "jupyterlab", *options],
+                command or [python, "-m", "jupyterlab", "--no-browser"],
                 cwd=self.notebooks,
                 env=os.environ | env | {"IPYTHONDIR": str(self.folder / "ipython")},
                 stdout=log,

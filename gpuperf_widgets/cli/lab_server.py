@@ -1,0 +1,46 @@
+"""Start JupyterLab on a notebook whose cell has already run, so that it opens live."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyterlab.labapp import LabApp
+
+_OUTPUTS = ("stream", "execute_result", "error")
+_START_SECONDS = 60
+
+
+def serve(notebook: Path, open_browser: bool) -> None:
+    """Serve until the user stops it."""
+    server = LabApp.initialize_server(argv=[str(notebook), *["--no-browser"] * (not open_browser)])
+    try:
+        server.io_loop.run_sync(lambda: _run_cell(server, notebook))
+    except (RuntimeError, KeyError) as error:  # no kernel to be had
+        server.log.warning("Run the notebook's cell yourself, as it could not be run: %s", error)
+    server.start()
+
+
+async def _run_cell(server: Any, path: Path) -> None:
+    """The page finds this kernel by the notebook's path, and restores the widgets from it."""
+    notebook = nbformat.read(path, 4)
+    (cell,) = notebook.cells
+    served = path.resolve().relative_to(Path(server.root_dir).resolve()).as_posix()
+    started = await server.session_manager.create_session(served, path.name, "notebook", "python3")
+    kernel = server.kernel_manager.get_kernel(started["kernel"]["id"])
+    client = kernel.client()
+
+    def keep(message: Any) -> None:
+        if message["msg_type"] in _OUTPUTS:
+            cell.outputs.append(nbformat.v4.output_from_msg(message))
+
+    client.start_channels()
+    try:
+        await client.wait_for_ready(_START_SECONDS)
+        await client.execute_interactive(cell.source, output_hook=keep, allow_stdin=False)
+    finally:
+        client.stop_channels()
+    cell.execution_count = 1
+    server.contents_manager.notary.sign(notebook)  # a page draws widgets only in a trusted one
+    nbformat.write(notebook, path)
