@@ -7,7 +7,8 @@ import xarray as xr
 
 from gpuperf_widgets.analysis.l1tex import stage_throughputs
 from gpuperf_widgets.analysis.l1tex_stages import STAGE
-from gpuperf_widgets.metrics.collect import command_for
+from gpuperf_widgets.metrics.collect import NCU, ncu_command, recorder
+from gpuperf_widgets.metrics.families import BY_CC
 from gpuperf_widgets.metrics.table import Table
 from gpuperf_widgets.panels.base import Panel
 from gpuperf_widgets.plots.l1tex import l1tex_view
@@ -44,7 +45,10 @@ class L1texPaths(Panel):
         return stage_throughputs(shown)
 
     def _draw(self, data: xr.Dataset) -> View:
-        return l1tex_view(data, self.stage, command_for(self._shown, "l1tex_paths"))
+        # A trace has what its metric set gives. Only ncu can be asked for single stages.
+        cc = data["cc"].item()
+        askable = recorder(self._shown) == NCU and cc in BY_CC
+        return l1tex_view(data, self.stage, ncu_command(self._topic, gpu=cc) if askable else "")
 
     def _clicked(self, source: str, indices: list[int]) -> None:
         if source == STAGE_SOURCE:

@@ -53,7 +53,7 @@ def l1tex_view(paths: xr.Dataset, stage: str | None, command: str) -> View:
         )
     tables = tag("div", _spaces(one), _hit_rates(one), cls="gw-pair")
     partial = one["throughput"].isnull().any() or one["hit_rate"].isnull().all()
-    remedy = folded("How to collect the rest", tag("pre", command)) if partial else ""
+    remedy = folded("How to collect the rest", tag("pre", command)) if partial and command else ""
     signs = map(percent, one["throughput"].values, one["quality"].values)
     return View(
         join(muted(short_names(paths)[0], ": "), _conclusion(one)),
