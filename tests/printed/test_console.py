@@ -99,3 +99,11 @@ def test_a_damaged_row_is_named():
 def test_bare_rows():
     ds = gw.from_text("dram__bytes.sum Mbyte 1.5\ngpu__time_duration.sum usecond 2")
     assert ds["value"].values.tolist() == [[1.5e6, 2000]]
+
+
+@pytest.mark.parametrize("label", ["Duration", "gpu__time_duration.sum"])
+def test_one_metric_grepped_from_a_log_gives_a_launch_for_each_line(label):
+    text = "".join(f"    {label}      us      {value}\n" for value in ("21.50", "21.50", "21.60"))
+    with pytest.warns(gw.ProfileWarning, match="no line that names their kernel"):
+        ds = gw.from_text(text)
+    assert gw.metric(ds, "duration").values.tolist() == [21_500, 21_500, 21_600]

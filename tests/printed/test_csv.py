@@ -104,3 +104,9 @@ def test_two_values_for_one_metric():
     with pytest.warns(gw.ProfileWarning, match="two values.*launch__grid_size"):
         ds = gw.from_text(as_csv([header, *rows, [*rows[-1][:-1], "999"]]))
     assert values(ds, "launch__grid_size") == [2048, 128]
+
+
+def test_a_long_table_that_has_lost_its_units_says_so():
+    text = "ID,Kernel Name,Metric Name,Metric Value\n0,k,gpu__time_duration.sum,21.5\n"
+    with pytest.warns(gw.ProfileWarning, match="no Metric Unit column"):
+        assert gw.metric(gw.from_text(text), "duration").item() == 21.5

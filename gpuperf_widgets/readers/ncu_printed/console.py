@@ -220,7 +220,9 @@ class Console:
             return
         number, row, self._held = self._held.line, self._held.row, None
         key = self._results.key(self._section, self._title, row.label, row.unit)
-        if self._rows is None or self._rows.starts_again(key):
+        # What `grep` leaves of a log is a row for each launch, with no section and no title.
+        placed = self._section or (self._rows and self._rows.launch.demangled != UNNAMED)
+        if self._rows is None or self._rows.starts_again(key, adjacent=bool(placed)):
             self._start_untitled(number, row)
         if self._rows is None or (len(row.cells) == 3 and not self._summary):
             self._results.problems.note(problems.NO_COUNT, number, row.label)

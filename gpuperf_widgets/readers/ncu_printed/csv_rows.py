@@ -202,6 +202,8 @@ class LongTable(CsvTable):
         super().__init__(header, line, results)
         index, self._width = self._index, len(header.cells)
         limits.check(results.name, "the number of columns", self._width, _LONG_COLUMNS)
+        if "metric unit" not in index:
+            results.problems.say(problems.NO_UNIT_COLUMN)
         wanted = ("metric value",) if "metric value" in index else ("minimum", "maximum", "average")
         self._values = [index[name] for name in wanted if name in index]
         titles = ("section name", "body item label", "metric name", "metric unit")

@@ -52,6 +52,7 @@ SHORT_ROW = "has rows with fewer cells than the header, whose last metrics are t
 BAD_VALUE = "has values that are not numbers, which are taken as missing"
 BAD_UNIT = "has values in a unit that does not fit their metric, which are taken as missing"
 NO_UNITS = "has no row of units under its header, so values are taken to be in base units"
+NO_UNIT_COLUMN = "has no Metric Unit column, so values are taken to be in base units"
 NO_TITLE = "has results with no line that names their kernel"
 TWICE = "gives two values for one metric of a launch, and the first is kept"
 NCU_ERROR = "holds errors from ncu, so its results may be incomplete"
