@@ -369,3 +369,29 @@ def test_only_some_percentages_cannot_pass_100(name, impossible):
 
 def test_a_failed_launch_gets_that_finding_alone():
     assert codes({**launch(1), "gpu__time_duration.sum": np.nan}, cc="8.6") == ["failed_launch"]
+
+
+@pytest.mark.parametrize("unit", ["l2", "dram"])
+def test_a_low_figure_that_is_called_a_limit_says_why(unit):
+    short = finding(f"{unit}_bound", {**units(**{unit: 40}), "gpu__time_duration.sum": 5000})
+    assert "at 40 %" in short["summary"]
+    assert "about 67 % without the fixed cost" in short["summary"]  # 40 % of 5 µs, over 3 µs
+    assert "fixed cost" not in finding(f"{unit}_bound", units(**{unit: 70}))["summary"]
+
+
+def test_a_tail_is_not_blamed_for_the_start_and_end_of_a_launch():
+    def summary(slowest):
+        cycles = {"elapsed.avg": 1000, "active.avg": 500, "active.max": slowest}
+        metrics = {f"sm__cycles_{name}": value for name, value in cycles.items()}
+        return finding("tail_effect", {**launch(650), **metrics}, cc="8.6")["summary"]
+
+    assert "idle for about 15 %" in summary(650)
+    assert "active for only 50 %" in summary(990)
+
+
+def test_a_graphics_unit_is_the_limit_only_when_saturated():
+    def summary(load):
+        return finding("screen_pipe_bound", {"crop__throughput%": load}, kind="frame")["summary"]
+
+    assert "is nearest to a limit" in summary(65)
+    assert "is the limit" in summary(85)

@@ -134,13 +134,24 @@ class Facts:
         share = np.minimum(ratio(FIXED_COST * self.launches, self.duration.value), 1)
         return np.where(self.is_launch | self.is_assortment, share, np.nan)
 
+    @cached_property
+    def _running(self) -> Floats:
+        return 1 - np.minimum(np.nan_to_num(self.fixed_share), 0.5)
+
     def while_running(self, busy: Figure) -> Floats:
         """A memory percentage, restated without the fixed cost that dilutes a short launch's."""
-        return ratio(busy.value, 1 - np.minimum(np.nan_to_num(self.fixed_share), 0.5))
+        return ratio(busy.value, self._running)
+
+    def diluted(self, busy: Figure, row: int) -> str:
+        """Say why a memory percentage that looks low is called a limit; else nothing."""
+        if not busy.value[row] < thresholds.LIMIT:
+            return ""
+        running = busy.value[row] / self._running[row]
+        return f", or about {running:.0f} % without the fixed cost of so short a launch"
 
     @cached_property
     def working(self) -> Floats:
-        """The same as a fraction. Where it was not recorded, the most that it can be."""
+        """`sm_active` as a fraction. Where it was not recorded, the most that it can be."""
         most = self.blocks_per_sm
         if "gr__cycles_active" in self.table.families:
             most = np.fmin(most, self.percent("gr__cycles_active").value / 100)

@@ -133,6 +133,9 @@ def _tail(facts: Facts, idle: Floats, rows: Mask) -> Finding:
             text += f" ({per_sm:.3g} blocks per SM)"
         if np.isnan(idle[row]):
             return f"{text}, so SMs are idle for an estimated {100 * share[row]:.0f} % of the time."
+        if 1 - active.value[row] / 100 - idle[row] >= UNEVEN:
+            # Much of the inactive time is the launch's start and end, which no grid avoids.
+            return f"{text}, which leaves SMs idle for about {100 * idle[row]:.0f} % of the time."
         return f"{text}, so SMs are active for only {active[row]} of the time."
 
     return Finding(

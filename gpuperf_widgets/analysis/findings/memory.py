@@ -72,7 +72,8 @@ def _l2(facts: Facts, waste: Floats) -> Finding:
 
     def summary(row: int) -> str:
         where = f" ({label[row]})" if label[row] else ""
-        return f"L2 is {limit_words(unit.value[row])}, at {unit[row]} of its peak{where}."
+        text = f"L2 is {limit_words(unit.value[row])}, at {unit[row]} of its peak{where}"
+        return f"{text}{facts.diluted(unit, row)}."
 
     def advice(row: int) -> str:
         if "atomic" in label[row]:
@@ -99,7 +100,8 @@ def _dram(facts: Facts, waste: Floats) -> Finding:
 
     def summary(row: int) -> str:
         moving = f" ({rate[row]})" if rate.known[row] else ""
-        return f"DRAM is {limit_words(unit.value[row])}, at {unit[row]} of its bandwidth{moving}."
+        text = f"DRAM is {limit_words(unit.value[row])}, at {unit[row]} of its bandwidth{moving}"
+        return f"{text}{facts.diluted(unit, row)}."
 
     def advice(row: int) -> str:
         text = (
@@ -124,7 +126,10 @@ def _some_level(facts: Facts, named: Mask) -> Finding:
         "speed_of_light",
         (facts.while_running(unit) >= LIMIT) & facts.leads(unit) & ~named,
         unit.value / 100,
-        lambda i: f"Memory is {limit_words(unit.value[i])}, at {unit[i]}, in a level not recorded.",
+        lambda i: (
+            f"Memory is {limit_words(unit.value[i])}, at {unit[i]}{facts.diluted(unit, i)}, "
+            "in a level not recorded."
+        ),
         lambda i: f"Find the level with: {facts.command('l1tex_paths')}",
         [unit],
     )

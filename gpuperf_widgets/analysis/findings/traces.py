@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuperf_widgets.analysis.findings.facts import Facts
-from gpuperf_widgets.analysis.findings.finding import Figure, Finding
+from gpuperf_widgets.analysis.findings.finding import Figure, Finding, limit_words
 from gpuperf_widgets.analysis.thresholds import IDLE, LIMIT, SATURATED
 from gpuperf_widgets.analysis.units_table import UNITS
 from gpuperf_widgets.metrics.column import Column
@@ -42,12 +42,13 @@ _OTHER_UNITS = {
 def _other_unit(facts: Facts, name: str) -> Finding:
     (code, advice), unit = _OTHER_UNITS[name], facts.unit(name)
     role = next(known.role for known in UNITS if known.name == name)
+    subject = f"{name} ({role[0].lower()}{role[1:]})"
     return Finding(
         code,
         "speed_of_light",
         (unit.value >= LIMIT) & facts.leads(unit),
         unit.value / 100,
-        lambda i: f"{name} ({role[0].lower()}{role[1:]}) is the limit, at {unit[i]} of its peak.",
+        lambda i: f"{subject} is {limit_words(unit.value[i])}, at {unit[i]} of its peak.",
         advice,
         [unit],
     )
