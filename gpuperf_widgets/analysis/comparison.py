@@ -166,6 +166,8 @@ def _with_times(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
     in_cycles = speedup * ratio(*clock.T)
     in_cycles = np.where(np.isnan(in_cycles) & ~failed[1].any(axis=1), ratio(*cycles.T), in_cycles)
     same = np.array([old.kernels[at] == new.kernels[at] for at in range(count)], bool)
+    # A whole capture's time is not its launches' time, and cannot be shared out among them.
+    same &= not any((run.rows.ds["kind"].values == "trace").any() for run in (old, new))
 
     def paired_time(run: Run) -> Floats:
         return run.time(np.pad(np.isfinite(speedup), (0, run.table.size - count)))

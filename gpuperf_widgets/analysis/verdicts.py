@@ -79,6 +79,10 @@ def limiter_change(result: xr.Dataset, pair: int) -> str:
     labels, loads, qualities, complete = (result[f"limiter_{x}"].values[pair] for x in parts)
     if not all(labels):
         return ""
+    # A details page names only the unit. That is no move away from one of the unit's parts.
+    units = result["limiter_unit"].values[pair]
+    if units[0] == units[1] and units[0] in labels:
+        labels = units
     figures = list(map(percent, loads, qualities))
     old, new = (f"{label} at {figure}" for label, figure in zip(labels, figures, strict=True))
     busiest = "busiest part" if complete.all() else "busiest recorded part"
@@ -169,4 +173,7 @@ def gate(result: xr.Dataset, limit: float, *, each: bool = False) -> Gate:
         # Exactly at the limit passes, whatever the last bit of the quotient says.
         if not 100 * (1 / figure - 1) <= limit + 1e-9:
             return Gate(False, f"{what} is {100 * (1 / figure - 1):.2f} % slower")
-    return Gate(True, f"the total is {times(old / new)} over {plural(len(speedup), 'pair')}")
+    reason = f"the total is {times(old / new)} over {plural(len(speedup), 'pair')}"
+    # Work that is gone may have been optimised away, or the run may have stopped early.
+    alone = unpaired_summary(result)
+    return Gate(True, f"{reason}; unpaired: {alone}" if alone else reason)

@@ -10,6 +10,7 @@ import traitlets
 import xarray as xr
 
 from gpuperf_widgets.aggregation.grouping import By
+from gpuperf_widgets.analysis.caveats import caveats
 from gpuperf_widgets.analysis.comparison import compared
 from gpuperf_widgets.analysis.labels import short_names
 from gpuperf_widgets.analysis.pairing import ALL, NAME, NVTX, ORDER
@@ -101,7 +102,8 @@ class Compare(Panel):
                 "Select two rows to compare them: Ctrl-click, or ⌘-click, the second."
             )
         result = compared(shown.ds.isel(kernel=[0]), shown.ds.isel(kernel=[1]), ALL)
-        return result.assign_coords(kernel=objects([" → ".join(short_names(shown.ds))]))
+        result = result.assign_coords(kernel=objects([" → ".join(short_names(shown.ds))]))
+        return result.assign_attrs(warnings=caveats(result))  # they name the pair
 
     def _draw(self, data: xr.Dataset) -> View:
         self._pair = 0 if self._is_embedded else positions(self._table, self.kernels)[0]

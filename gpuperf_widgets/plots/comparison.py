@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,17 @@ from gpuperf_widgets.analysis.labels import duration, percent, shorten
 from gpuperf_widgets.metrics.aliases import KEYS
 from gpuperf_widgets.plots import theme
 from gpuperf_widgets.plots.bars import Bar, bar_grid
-from gpuperf_widgets.plots.markup import Html, badge, heading, join, legend, note, table, tag
+from gpuperf_widgets.plots.markup import (
+    Html,
+    badge,
+    heading,
+    join,
+    legend,
+    note,
+    strong,
+    table,
+    tag,
+)
 from gpuperf_widgets.plots.view import View, marks_key
 from gpuperf_widgets.schema import Ints
 
@@ -26,6 +37,7 @@ _MOST_PAIRS, _MOST_UNPAIRED = 12, 30
 _ROW_HEIGHT, _LABEL_WIDTH = 30, 230
 _BEFORE, _FASTER, _SLOWER, _SAME = theme.GREY, theme.BLUE, theme.PINK, theme.SLATE
 _UNITS = {"SM": "sm", "L1TEX": "l1tex", "L2": "l2", "DRAM": "dram"}
+_VERDICT = re.compile(r"(?<=: )([\d.,]+(?:×| %) (?:faster|slower)|unchanged)(?=,)")
 _TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (0, "ns"))
 
 
@@ -38,7 +50,7 @@ def pairs_shown(result: xr.Dataset, pair: int) -> Ints:
 
 def comparison_view(result: xr.Dataset, pair: int) -> View:
     """Show the pairs that changed most, and explain the one at this position."""
-    headline = join(verdicts.headline(result))
+    headline = _emphasised(verdicts.headline(result))
     cautions = join(*(note(badge("check", "warn"), text) for text in result.attrs["warnings"]))
     if not result.sizes["kernel"]:
         return View(headline, above=cautions, below=_unpaired(result))
@@ -71,6 +83,11 @@ def comparison_view(result: xr.Dataset, pair: int) -> View:
         ),
         numbers=numbers.assign(speedup=result["speedup"].values).iloc[shown],
     )
+
+
+def _emphasised(headline: str) -> Html:
+    lead, *rest = _VERDICT.split(headline, maxsplit=1)
+    return join(lead, *map(strong, rest[:1]), *rest[1:])
 
 
 def _colour(speedup: float) -> str:

@@ -163,3 +163,21 @@ def test_selections_work_and_the_inputs_are_untouched():
     assert result.speedup.values == pytest.approx(1)
     assert result.simulated.all()
     xr.testing.assert_equal(ds.value, copy.value)
+
+
+def test_a_unit_and_its_own_part_are_the_same_limiter():
+    report, details = real("ncu-rep/b200-*"), real("ncu-csv/b200-2025.2-details-*")
+    assert "is still L1TEX: 45.0 % → 45.0 %" in verdicts.headline(compared(report, details))
+
+
+def test_a_whole_capture_has_no_time_per_launch():
+    before, after = (timed([1000], kind="trace", launches=count) for count in (10, 100))
+    result = compared(before, after)
+    assert np.isnan(result.launch_speedup.item())
+    assert result.attrs["warnings"] == []
+
+
+def test_a_pass_owns_up_to_work_that_is_gone():
+    gate = verdicts.gate(compared(timed([10, 20, 30]), timed([10])), 5)
+    assert gate.passed
+    assert "2 only before (50 ns)" in gate.reason

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import gpuperf_widgets as gw
@@ -16,7 +18,8 @@ AFTER = run(["a", "b"], [11, 20], gpu="L4")
 def test_it_leads_with_the_largest_change_and_hides_nothing():
     panel = gw.Compare(BEFORE, AFTER)
     assert panel.kernels == ["b"]
-    assert panel._view.headline == (
+    assert ">1.77× faster</b>" in panel._view.headline
+    assert re.sub("<.*?>", "", panel._view.headline) == (
         "In all: 1.77× faster, 55 ns → 31 ns. Largest change: b, 2.00× faster. "
         "Unpaired: 1 only before (5 ns)."
     )
@@ -57,3 +60,10 @@ def test_inside_explore_it_compares_two_selected_rows():
     assert panel.data.speedup.item() == 4
     panel._show(table, [2])
     assert "Select two rows" in panel._view.headline
+
+
+def test_in_explore_a_warning_names_the_rows():
+    explorer = gw.explore(profile({"gpu__time_duration.sum": [5, None]}, kernel_name=["a", "b"]))
+    explorer.kernels, explorer.tab = [0, 1], "Compare"
+    (warning,) = explorer.panel.data.attrs["warnings"]
+    assert "#0 a → #1 b" in warning
