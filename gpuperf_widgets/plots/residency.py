@@ -80,6 +80,8 @@ def _figures(one: xr.Dataset) -> tuple[str, str]:
 def _conclusion(one: xr.Dataset) -> Html:
     (achieved, theoretical), limiter = _figures(one), one["limiter"].item()
     if achieved == theoretical == NO_VALUE:
+        if "slots" in one and one["slots"].sel(use="idle").item() > _FULL:
+            return join("No warps ran: every SM was idle.")
         return join("No occupancy figure was collected for this row.")
     if theoretical == NO_VALUE:
         lead = join("Warps fill ", strong(achieved), " of the slots of active SMs")

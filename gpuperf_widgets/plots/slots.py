@@ -26,13 +26,13 @@ Layer = tuple[Floats, Floats, Sequence[str]]
 
 _COLOURS = {
     "vertex": theme.OLIVE,
-    "pixel": theme.SKY,
+    "pixel": theme.PINK,
     "compute": theme.BLUE,
-    "free": theme.GREY,
-    "idle": theme.SLATE + "55",
+    "free": theme.SKY + "77",
+    "idle": theme.GREY + "77",
 }
 _QUEUE_LABELS = {"compute": "Compute", "3d": "3D"}
-_REACH = 134
+_REACH = 142
 _LABEL_WIDTH = 190
 
 

@@ -14,6 +14,12 @@ from gpuperf_widgets.plots.time_axis import Stretch
 from gpuperf_widgets.plots.tracks import colours_of, drawn_part, passes_text, timeline_figure
 from gpuperf_widgets.plots.view import View, marks_key
 
+_SM_SIGNAL = f"active/{SM_ACTIVE}"
+#: SMs that are active this many points longer than the listed kernels ran had other work.
+_UNLISTED = 10.0
+#: Below this many samples, a step in a signal says little about when anything changed.
+_FEW_SAMPLES = 5
+
 
 def timeline_view(
     tracks: Tracks, figures: xr.Dataset, window: Stretch, turn: int, span: Stretch | None
@@ -44,15 +50,28 @@ def _conclusion(tracks: Tracks, figures: xr.Dataset, span: Stretch | None) -> Ht
         )
         parts += [ran if count else join("No kernel ran")]
         parts += [join(f", and copies took {percent(100 * copying)}" if copies else "", ". ")]
+        parts += _unlisted(figures, share)
     if top := busiest_signal(figures, tracks.replayed):
         level = strong(percent(*top[1:]))
         parts += [join("The busiest signal is ", strong(top[0]), ", at ", level, " of peak. ")]
     if not span and (tail := tracks.tail()) is not None:
-        late = tracks.figures((tail, end)).sel(signal=f"active/{SM_ACTIVE}")
+        late = tracks.figures((tail, end)).sel(signal=_SM_SIGNAL)
         active = percent(late["mean"].item(), late["quality"].item())
         parts += [join("It has a ", strong("tail"), f": for the last {duration(end - tail)}, ")]
         parts += [join(f"only {active} of the SMs are active.")]
     return join(*parts) if len(parts) > 1 else join(*parts, "No throughput was sampled.")
+
+
+def _unlisted(figures: xr.Dataset, kernel_share: float) -> list[Html]:
+    """Samples measure the whole GPU, but a capture lists only the kernels that it traced."""
+    if _SM_SIGNAL not in figures.indexes["signal"]:
+        return []
+    active = figures.sel(signal=_SM_SIGNAL)
+    mean = active["mean"].item()
+    if active["quality"].item() != "exact" or not mean - 100 * kernel_share >= _UNLISTED:
+        return []
+    seen = join("Yet SMs were active for ", strong(percent(mean)), ", on work that is not listed")
+    return [join(seen, " (another process, graphics, or a CUDA graph). ")]
 
 
 def _numbers(tracks: Tracks, figures: xr.Dataset, chosen: bool) -> Html:
@@ -81,6 +100,8 @@ def _remarks(tracks: Tracks, figures: xr.Dataset, thinned: bool) -> list[Html]:
         texts += ["Each step is the mean of several samples, and the pale band their extremes."]
     if any("(subset)" in label for label in figures["label"].values):
         texts += ["A subset leaves some of a unit's parts out; the SM's may omit the tensor pipe."]
+    if 0 < (most := int(figures["samples"].max())) < _FEW_SAMPLES:
+        texts += [f"This time holds only {plural(most, 'sample')}, too few to show its course."]
     if tracks.missed:
         texts += [f"The samples of {passes_text(tracks.missed)} missed the launch."]
     coverage = figures["coverage"].values[np.isfinite(figures["mean"].values)]

@@ -43,6 +43,8 @@ _COLOURS = {
     **dict.fromkeys((SM_ACTIVE, WARPS, "Compute", "Issue", "Sync"), theme.BLUE),
     "Async": theme.AMBER,
     "Engine active": theme.SLATE,
+    "Vertex, geometry": theme.OLIVE,
+    "Pixel": theme.PINK,
     FREE: theme.SKY,
     IDLE: theme.GREY,
     "L1": theme.UNIT_COLOURS["L1TEX"],

@@ -68,3 +68,7 @@ def test_a_trace_says_that_its_reason_is_deduced():
     panel = gw.Occupancy(real("gputrace/ga102-game"))
     assert "probably limited by registers" in re.sub("<[^>]+>", "", panel._head.value)
     assert "(deduced)" in panel._below.value
+
+
+def test_an_idle_capture_is_not_called_uncollected():
+    assert "No warps ran" in gw.Occupancy(real("nsys/a4000-*"))._view.headline

@@ -149,3 +149,16 @@ def test_sampled_warps_match_the_counter_whether_averaged_per_sm_or_per_tpc(patt
     assert gw.Timeline(ds).data["mean"].sel(signal="warps/Warps") == pytest.approx(
         counted, rel=0.05
     )
+
+
+def test_activity_that_no_listed_kernel_explains_is_pointed_out(trace, tmp_path):
+    samples = {0: ([0, 1000, 2000, 3000], {"SM Active": [100, 100, 100, 0]})}
+    nsys(tmp_path / "shared.sqlite", samples, [launch(1000, 2000)])
+    shared = gw.open_profile(tmp_path / "shared.sqlite", rows="trace")
+    assert "work that is not listed" in gw.Timeline(shared)._view.headline
+    assert "work that is not listed" not in gw.Timeline(trace)._view.headline
+
+
+def test_a_time_of_few_samples_says_so(trace):
+    assert "only 2 samples" in gw.Timeline(trace, span=(1000, 3000))._view.below
+    assert "too few" not in gw.Timeline(gw.example(), kernels=13)._view.below
