@@ -102,6 +102,8 @@ def _remarks(tracks: Tracks, figures: xr.Dataset, thinned: bool) -> list[Html]:
         texts += ["A subset leaves some of a unit's parts out; the SM's may omit the tensor pipe."]
     if 0 < (most := int(figures["samples"].max())) < _FEW_SAMPLES:
         texts += [f"This time holds only {plural(most, 'sample')}, too few to show its course."]
+    if tracks.replayed and any("pcie__" in name for name in figures["metric"].values):
+        texts += ["PCIe samples can include the profiler's own traffic."]
     if tracks.missed:
         texts += [f"The samples of {passes_text(tracks.missed)} missed the launch."]
     coverage = figures["coverage"].values[np.isfinite(figures["mean"].values)]

@@ -162,3 +162,8 @@ def test_activity_that_no_listed_kernel_explains_is_pointed_out(trace, tmp_path)
 def test_a_time_of_few_samples_says_so(trace):
     assert "only 2 samples" in gw.Timeline(trace, span=(1000, 3000))._view.below
     assert "too few" not in gw.Timeline(gw.example(), kernels=13)._view.below
+
+
+def test_a_replayed_launchs_pcie_samples_come_with_a_caution(trace):
+    assert "own traffic" in gw.Timeline(real("ncu-rep/rtx5090-*"))._view.below
+    assert "own traffic" not in gw.Timeline(trace)._view.below
