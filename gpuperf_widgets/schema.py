@@ -210,7 +210,10 @@ def row_coords(ds: xr.Dataset) -> dict[str, xr.Variable]:
 
 
 def join_profiles(parts: Sequence[xr.Dataset]) -> xr.Dataset:
-    """Stack profiles, over the union of their metrics, and number the rows afresh."""
+    """Stack profiles, over the union of their metrics, and number the rows afresh.
+
+    If some are groups, all the labels become text, and the groups keep theirs.
+    """
     if len(parts) == 1:
         return parts[0]
     units: dict[str, str] = {}
@@ -234,6 +237,9 @@ def join_profiles(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     rows: dict[str, Any] = {
         name: np.concatenate([part[name].values for part in parts]) for name in ROW_DEFAULTS
     }
+    labels = [label for part in parts for label in part["kernel"].values.tolist()]
+    if any(isinstance(label, str) for label in labels):
+        rows["labels"] = objects(x if isinstance(x, str) else str(i) for i, x in enumerate(labels))
     return make_profile(
         stacked("value", np.nan, np.float64),
         names,

@@ -18,6 +18,7 @@ from gpuperf_widgets.schema import (
     distinct_objects,
     join_path,
     objects,
+    row_coords,
     split_path,
 )
 
@@ -53,6 +54,18 @@ def describe_groups(members: Members) -> dict[str, Any]:
         "simulated": groups.any(ds["simulated"].values),
         "handle": np.where(alone, ds["handle"].values[groups.first(everyone)], objects([None])),
     }
+
+
+def own_coordinates(members: Members) -> dict[str, Any]:
+    """Return the coordinates that the user added, where each is the same throughout each group."""
+    groups, found = members.groups, {}
+    first = groups.first(np.ones(members.table.size, bool))
+    for name, variable in row_coords(members.table.ds).items():
+        if name not in ROW_DEFAULTS and name != "kernel":
+            values = variable.values
+            if np.array_equal(values, values[first][groups.codes]):
+                found[name] = ("kernel", values[first], variable.attrs)
+    return found
 
 
 def _common(members: Members, name: str, rows: Mask) -> NDArray[Any]:

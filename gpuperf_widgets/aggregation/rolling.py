@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.aggregation.combining import Combined, combine
-from gpuperf_widgets.aggregation.describing import describe_groups
+from gpuperf_widgets.aggregation.describing import describe_groups, own_coordinates
 from gpuperf_widgets.aggregation.filling import fill_gaps
 from gpuperf_widgets.aggregation.grouping import By, group_rows
 from gpuperf_widgets.aggregation.members import Members
@@ -149,7 +149,8 @@ def roll(
         members=[Notes(own) for own in stats],
         **rows,
     )
-    return Rolled(profile.assign_attrs(table.ds.attrs), members, busiest, notes)
+    profile = profile.assign_coords(own_coordinates(members)).assign_attrs(table.ds.attrs)
+    return Rolled(profile, members, busiest, notes)
 
 
 def _with_peaks(table: Table) -> Table:
@@ -198,7 +199,7 @@ def _failure_notes(table: Table) -> list[str]:
     pairs = zip(failed["kernel"].values.tolist(), failed["kernel_name"].values, strict=True)
     names = [f"{label} ({name})" for label, name in pairs]
     text = f"{source_name(table.ds)}: collection failed for kernel {_some(names)}."
-    return [f"{text} Such a launch counts in `launches`, and in no other figure."] if names else []
+    return [f"{text} Such a launch is counted, but is left out of every figure."] if names else []
 
 
 def _member_stats(

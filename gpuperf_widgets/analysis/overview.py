@@ -88,8 +88,11 @@ def profile_facts(table: Table) -> list[str]:
     models = dict.fromkeys(zip(ds["gpu"].values, ds["cc"].values, strict=True))
     gpus = [gpu or f"compute capability {cc}" for gpu, cc in models if gpu or cc]
     facts = [", ".join(gpus[:3])] if gpus else []
-    facts.append(plural(int(ds["launches"].values.sum()), ROW_NOUNS[ds["kind"].values[0]]))
-    if (time := total_time(table)) > 0:
+    kind = ds["kind"].values[0]
+    count = ds["launches"].values.sum() if kind in ("kernel", "group") else table.size
+    facts.append(plural(int(count), ROW_NOUNS[kind]))
+    # Several GPUs are traced at the same time, so their times do not add up.
+    if (time := total_time(table)) > 0 and (kind != "trace" or count == 1):
         facts.append(duration(time))
     if failed := int(table.failed.sum()):
         facts.append(f"{failed:,} failed")

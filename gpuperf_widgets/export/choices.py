@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from base64 import b64encode
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -92,6 +93,7 @@ def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]
     lines = overview(table)
     columns = headings(lines, grouped)
     shown = zip(rows, lines.iloc[rows].itertuples(), strict=True)
+    quiet = not (sys.stderr.isatty() or "ipykernel" in sys.modules)
     noun, left = "operator" if grouped else "launch", table.size - len(rows)
     return {
         "columns": [column._asdict() for column in columns],
@@ -101,7 +103,7 @@ def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]
                 "findings": findings_html(Table(table.ds.isel(kernel=[row])), first=3),
                 "views": views.of(level, row),
             }
-            for row, line in tqdm(shown, title, len(rows), leave=False, delay=3)
+            for row, line in tqdm(shown, title, len(rows), leave=False, delay=3, disable=quiet)
         ],
         "left_out": note(f"{plural(left, noun)} with less time left out.") if left else "",
     }

@@ -81,7 +81,7 @@ def metric(ds: xr.Dataset, name: str, *, peaks: Peaks | None = None) -> xr.DataA
     >>> round(ipc.item(), 6)
     0.020181
     """
-    if isinstance(ds, xr.Dataset) and "value" not in ds and ds.data_vars:
+    if isinstance(ds, xr.Dataset) and "value" not in ds and {"instance", "time"} & ds.sizes.keys():
         return _of_counters(ds, name, peaks)
     table = Table(ds, peaks)
     found = _text_metric(table, name) if _checked(name) not in table.index else None

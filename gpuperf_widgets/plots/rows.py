@@ -43,7 +43,7 @@ def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False)
     """Write one of `overview`'s lines. With `opens`, the number of launches is a link."""
     colour = theme.UNIT_COLOURS.get(line.unit, theme.GREY)
     place = "" if grouped or not line.nvtx else muted("  ", shorten(line.nvtx, _LONGEST_NAME))
-    part = muted(" ", line.limiter.removeprefix(line.unit).strip())
+    part = muted(" ", line.limiter.removeprefix(line.unit).removeprefix("L1 ").strip())
     count, name = f"{line.launches:,}", shorten(line.name, _LONGEST_NAME)
     if grouped and line.nvtx and "/" in name:
         name = tag("div", tag("bdi", name), cls="gw-path")

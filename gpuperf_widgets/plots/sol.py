@@ -48,7 +48,7 @@ def sol_view(sol: xr.Dataset, row: int, unit: str | None) -> View:
         for quality in sol["quality"].values[np.isfinite(sol["throughput"].values)]
     ]
     return View(
-        join(muted(name, ": "), _conclusion(one, sol.attrs["basis"])),
+        join(muted(name, ": "), _conclusion(one, sol.attrs["basis"]), _reservation(one)),
         column(figures, sizing_mode="stretch_width"),
         below=join(remark, *_remarks(sol, one), marks_key(*texts)),
         numbers=pd.DataFrame(sol["throughput"].values, row_names(sol), [f"{u} %" for u in units]),
@@ -79,6 +79,17 @@ def _conclusion(one: xr.Dataset, basis: str) -> Html:
         )
     cause = "Nothing is near its peak, which points to latency or too little work. The busiest is "
     return join(cause, what, ", at ", level, ".")
+
+
+def _reservation(one: xr.Dataset) -> Html:
+    """Name a unit whose upper bound lies above the limiter's figure."""
+    bounds = np.where(one["quality"].values == "upper_bound", one["throughput"].values, np.nan)
+    if not (bounds > one["limiter_throughput"].item() + LIST_SHORTFALL).any():
+        return Html()
+    at = np.nanargmax(bounds)
+    return join(
+        f" {one['unit'].values[at]} may be busier, at up to ", strong(percent(bounds[at])), "."
+    )
 
 
 def _units_figure(sol: xr.Dataset, chosen: int) -> figure:

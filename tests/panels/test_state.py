@@ -119,3 +119,14 @@ def test_csv_keeps_a_formula_as_text():
     saved = pd.read_csv(io.StringIO(panel.csv))
     assert saved.operator.tolist() == ["'=cmd()", "'-a;@b"]
     assert saved.sm.tolist() == [80, 90]
+
+
+def test_a_higher_bound_is_named_beside_the_limiter():
+    units = {"gpu__compute_memory_throughput": [40, 40], "lts__throughput": [30, 70]}
+    ds = profile({TIME: [1, 1]} | {name + ELAPSED: cells for name, cells in units.items()})
+    assert "L2 may be busier, at up to 50.0 %" in text(gw.SpeedOfLight(gw.rollup(ds)))
+
+
+def test_traces_are_counted_as_traces():
+    ds = profile({TIME: [5, 5]}, kind="trace", launches=[0, 4])
+    assert "2 traces" in gw.explore(ds)._title.value

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpuperf_widgets as gw
-from gpuperf_widgets.schema import join_path, split_path
+from gpuperf_widgets.schema import join_path, join_profiles, split_path
 from tests.support import profile
 
 DS = profile(
@@ -105,3 +105,15 @@ def test_uniform_marks_take_no_memory():
 @given(st.lists(st.text("a/\\", min_size=1), max_size=4))
 def test_any_range_name_survives_its_path(names):
     assert split_path(join_path(names)) == names
+
+
+def test_your_own_coordinates_survive_where_each_group_agrees():
+    ds = DS.assign_coords(rank=("kernel", [0, 0, 1, 1, 1]), step=("kernel", range(5)))
+    ops = gw.rollup(ds, ["rank", "kernel_name"])
+    assert times(ops, "rank") == [("0", 3), ("1", 28)]
+    assert "step" not in gw.rollup(ds, "rank").coords
+
+
+def test_groups_keep_their_labels_when_files_are_joined():
+    joined = join_profiles([gw.rollup(DS, {"mm": "gemm"}), DS.isel(kernel=[0])])
+    assert joined.kernel.values.tolist() == ["mm", "(other)", "2"]
