@@ -82,7 +82,7 @@ def diagram(one: xr.Dataset, chosen: str) -> figure:
     x, y, captions = zip(*_CAPTIONS, strict=True)
     plot.text(list(x), list(y), list(captions), **theme.text_style(11, theme.MUTED, "center"))
     box: dict[str, Any] = {"width": 2 * _W, "height": 2 * _H, "border_radius": 6}
-    plot.rect([3], [1], fill_color=None, line_color=theme.MUTED, line_dash=[3, 3], **box)
+    plot.rect([3], [1], fill_color=None, line_color=theme.MUTED, line_dash="dashed", **box)
     plot.text([3], [1], ["L2"], **theme.text_style(12, theme.MUTED, "center"))
 
     values = one["throughput"].values

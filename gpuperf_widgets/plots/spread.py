@@ -166,7 +166,7 @@ def _totals_figure(data: xr.Dataset, replay_pass: int) -> figure:
     )
     if several:
         plot.segment("instance", "least", "instance", "most", source=source, color=theme.INK)
-    plot.hspan(y=[mean], line_color=theme.INK, line_dash=[4, 3])
+    plot.hspan(y=[mean], line_color=theme.INK, line_dash="dashed")
     plot.add_tools(
         HoverTool(renderers=[bars], tooltips=[(noun, "@instance"), ("total", "@total{0,0}")])
     )

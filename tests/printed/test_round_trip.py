@@ -54,7 +54,9 @@ def assert_values_match(ds, report, options):
         shown &= ~np.isinf(theirs).any(axis=0) & ~((theirs < 0) & (ours == 0))
     if "raw" in options and "--csv" in options:
         shown &= ~((report["grid"].values == "(0, 0, 0)")[:, None] & (theirs == 0))
-    wrong = shown & ~np.isclose(ours, theirs, rtol=0, atol=tolerance, equal_nan=True)
+    with np.errstate(invalid="ignore"):
+        near = np.abs(ours - theirs) <= tolerance
+    wrong = shown & ~(near | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs)))
     assert not [(names[j], ours[i, j], theirs[i, j]) for i, j in np.argwhere(wrong)[:10]]
     assert names
 

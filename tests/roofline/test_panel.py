@@ -22,8 +22,8 @@ def kernels(flops, moved=1e6, **rows):
     ("sample", "conclusion"),
     [
         # 1,513 of 11.31 FLOP/byte × 603 GB/s, and 123.49 of 235.03 GFLOP/s.
-        ("sobelFloat", "<b>22.2 %</b> of what DRAM bandwidth allows"),
-        ("sobelDouble", "<b>52.5 %</b> of the FP64 peak"),
+        ("sobelFloat", ">22.2 %</b> of what DRAM bandwidth allows"),
+        ("sobelDouble", ">52.5 %</b> of the FP64 peak"),
     ],
 )
 def test_the_headline_names_the_lower_roof(sample, conclusion):

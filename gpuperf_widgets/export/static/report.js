@@ -21,7 +21,13 @@ function showView(host, view) {
       const stage = make(make(host, "div", { className: "gw-plot" }), "div");
       make(host, "div", { innerHTML: view.below });
       if (view.figure) {
-        drawn.set(host, await drawFigure(Bokeh, stage, view.figure, view.columns, view.selection, isDark(host)));
+        await drawFigure(Bokeh, stage, view.figure, view.columns, view.selection, isDark(host)).then(
+          (figure) => drawn.set(host, figure),
+          (error) => {
+            stage.textContent = `The plot could not be drawn: ${error}`;
+            reportError(error);
+          },
+        );
       }
     }
     if (step === queue || host !== byId("panel")) host.dataset.state = "ready";
