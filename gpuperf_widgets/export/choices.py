@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from base64 import b64encode
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -86,6 +86,13 @@ class Views:
         return self._places[key]
 
 
+def _with_progress(items: Iterable[Any], title: str, total: int) -> Iterable[Any]:
+    """Show a bar in a terminal or notebook, but not in a log. A notebook paints stderr red."""
+    in_notebook = "ipykernel" in sys.modules
+    stream, quiet = (sys.stdout, False) if in_notebook else (sys.stderr, not sys.stderr.isatty())
+    return tqdm(items, title, total, leave=False, file=stream, delay=3, disable=quiet)
+
+
 def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]:
     """Describe a level's costliest rows, with their findings and views."""
     table, rows = level.rows, costliest(level.rows, most).tolist()
@@ -93,7 +100,6 @@ def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]
     lines = overview(table)
     columns = headings(lines, grouped)
     shown = zip(rows, lines.iloc[rows].itertuples(), strict=True)
-    quiet = not (sys.stderr.isatty() or "ipykernel" in sys.modules)
     noun, left = "operator" if grouped else "launch", table.size - len(rows)
     return {
         "columns": [column._asdict() for column in columns],
@@ -103,7 +109,7 @@ def listing(level: Level, views: Views, most: int, title: str) -> dict[str, Any]
                 "findings": findings_html(Table(table.ds.isel(kernel=[row])), first=3),
                 "views": views.of(level, row),
             }
-            for row, line in tqdm(shown, title, len(rows), leave=False, delay=3, disable=quiet)
+            for row, line in _with_progress(shown, title, len(rows))
         ],
         "left_out": note(f"{plural(left, noun)} with less time left out.") if left else "",
     }

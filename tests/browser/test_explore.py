@@ -26,7 +26,7 @@ def test_the_list_drives_every_tab(notebook):
     page.get_by_label("Search", exact=True).first.fill("split_heads")
     notebook.settle()
     assert rows.count() == 1
-    rows.first.click()
+    rows.first.get_by_text("split_heads").click()
     assert notebook.value("explorer.kernels") == ["block/attention/split_heads"]
     assert "bank conflicts" in notebook.text(".gw-findings").lower()
 

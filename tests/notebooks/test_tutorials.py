@@ -40,8 +40,7 @@ def run(notebook, folder, expression, examples=None):
     client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(folder)}})
     client.execute(env=os.environ | env)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    errors = "".join(output.text for output in outputs if output.get("name") == "stderr")
-    assert re.sub(r"\r(\w+: +\d+%\|[^\r\n]*| *)", "", errors) == ""  # progress bars aside
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
     return json.loads("".join(output.text for output in notebook.cells.pop().outputs))
 
 
