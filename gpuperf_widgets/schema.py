@@ -70,7 +70,7 @@ ROW_DEFAULTS: dict[str, Any] = {
     "gpu": "",
     "cc": "",  # "8.6"
     "process": -1,
-    "source": "",  # the file's name, without its folder
+    "source": "",  # the file's name, with folders only where two files share one
     "kind": "kernel",
     "launches": 1,
     "start": np.nan,
