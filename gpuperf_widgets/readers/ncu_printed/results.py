@@ -152,6 +152,8 @@ class Rows:
         """Whether this row is the launch's first once more, and so begins another launch."""
         if not self.keys or key[:3] != self.keys[0][:3]:
             return False
+        if to_base(key.unit)[1] != to_base(self.keys[0].unit)[1]:
+            return False  # "Memory Throughput" is both a percentage and a byte rate
         # A table of several columns repeats a label on adjacent rows.
         return not adjacent or key[:3] != self.keys[-1][:3]
 
