@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -54,7 +55,7 @@ class Run:
     @cached_property
     def kernels(self) -> list[frozenset[str]]:
         """The names of what each part ran."""
-        names = row_names(self.rows.ds)
+        names = row_names(self.rows.ds) + objects(map(_wrapped, self.rows.ds["demangled"].values))
         return [frozenset(names[own]) for own in self.members]
 
     def outermost(self, parts: Mask) -> Mask:
@@ -105,3 +106,9 @@ def _averaged(ds: xr.Dataset, repeats: Floats) -> xr.Dataset:
     summed = np.array([rule_for(name).method is Method.SUM for name in ds["metric"].values], bool)
     value = ds["value"].values / np.where(summed, repeats[:, None], 1)
     return ds.assign(value=ds["value"].copy(data=value))
+
+
+def _wrapped(signature: str) -> str:
+    """Name what a generic `Kernel<...>` runs, as every CUTLASS kernel has that bare name."""
+    found = re.search(r"\bKernel2?<(?:\w+::)*(\w+)", signature[:1000])
+    return f"<{found[1]}>" if found else ""

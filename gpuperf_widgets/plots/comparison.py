@@ -87,7 +87,7 @@ def comparison_view(result: xr.Dataset, pair: int) -> View:
 
 def _emphasised(headline: str) -> Html:
     lead, *rest = _VERDICT.split(headline, maxsplit=1)
-    return join(lead, *map(strong, rest[:1]), *rest[1:])
+    return join(lead, *map(strong, rest[:1]), *(text.replace(" %", "\u00a0%") for text in rest[1:]))
 
 
 def _colour(speedup: float) -> str:

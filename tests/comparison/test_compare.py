@@ -181,3 +181,10 @@ def test_a_pass_owns_up_to_work_that_is_gone():
     gate = verdicts.gate(compared(timed([10, 20, 30]), timed([10])), 5)
     assert gate.passed
     assert "2 only before (50 ns)" in gate.reason
+
+
+def test_a_fusion_under_one_generic_name_is_no_change_in_launch_count():
+    ds = real("ncu-rep/a100-2024.1-cutlass-*")
+    result = compared(ds.isel(kernel=[1, 2]), ds.isel(kernel=[0]), "all")
+    assert np.isnan(result.launch_speedup.item())
+    assert compared(ds.isel(kernel=[1, 2]), ds.isel(kernel=[1]), "all").launch_speedup.notnull()
