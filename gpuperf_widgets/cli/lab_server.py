@@ -14,7 +14,10 @@ _START_SECONDS = 60
 
 def serve(notebook: Path, open_browser: bool) -> None:
     """Serve until the user stops it."""
-    server = LabApp.initialize_server(argv=[str(notebook), *["--no-browser"] * (not open_browser)])
+    application: Any = LabApp  # Jupyter leaves this method untyped
+    server = application.initialize_server(
+        argv=[str(notebook), *["--no-browser"] * (not open_browser)]
+    )
     try:
         server.io_loop.run_sync(lambda: _run_cell(server, notebook))
     except (RuntimeError, KeyError) as error:  # no kernel to be had
