@@ -80,6 +80,25 @@ def join(trace: xr.Dataset, counters: xr.Dataset) -> xr.Dataset:
     ProfileError
         If the two ran on different GPU models, if either has rows that are not single launches,
         or if no launch matches.
+
+    Notes
+    -----
+    Spellings that differ between tools, such as ``false`` and ``(bool)0``, count as the same. Among
+    several matches, the first goes to the first traced launch and the second to the second,
+    beginning again when they run out and for each GPU and process. A later launch prefers the match
+    of an earlier one with the same operator and shapes.
+
+    A warning gives the share of the time in launches that may have borrowed from other work. These
+    have other shapes than the profiled ones, or have no shapes and took twice or half as long, or
+    were launched before the recording began. To remove the doubt, trace whole steps with shapes,
+    and run ncu under ``emit_nvtx(record_shapes=True)``.
+
+    Where several files have a metric, it comes from the file with the most metrics, as do the
+    timeline and the hotspots. A warning says where one match took 1.5 times as long as another.
+
+    If you select metrics with ``sel``, keep `profiled_duration` and `covered_duration`, because
+    clocks and rates are derived from them. Traced launches share their match's values in memory,
+    but reading all of ``ds["value"]`` writes them out, so 500 million values are the most allowed.
     """
     traced, profiled = Table(trace), Table(counters)
     with progress("join", 4, "step") as advance_to:

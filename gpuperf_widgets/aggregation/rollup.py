@@ -90,6 +90,13 @@ def rollup(
     xarray.Dataset
         A profile with one row per group, labelled by the group's name.
 
+    Notes
+    -----
+    Groups keep the order of their first launch, and any coordinate of your own that is the same
+    throughout each. A GPU Trace marker is not counted beside its parent. A peak from `peaks` never
+    replaces a recorded figure. It gets a warning if it differs by over 2 % from the recorded one,
+    or puts a kernel above 105 % of peak.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -97,6 +97,22 @@ def example(name: str = "transformer_block") -> xr.Dataset:
     ProfileError
         If there is no such example, or it cannot be fetched.
 
+    Notes
+    -----
+    The simulated examples teach how to read a profile. They say nothing about how fast a real GPU
+    or library is: the kernel names imitate real ones, but no such code ran. ``transformer_block``
+    is one forward pass on a chip with the units and peaks of an RTX A4000. In it, launch 0 is
+    limited by latency, 3 by the tensor pipe, 4 by issue, 6 by bank conflicts, 10 by DRAM, 12 by L2,
+    13 by a tail, 23 by FP32 arithmetic, and 28 by a small grid.
+
+    A download is checked against its SHA-256 hash, and kept in the folder ``gpuperf-widgets`` of
+    your user cache. In the folder that ``GPUPERF_EXAMPLES`` names, a report is ``NAME.ncu-rep`` and
+    a trace ``NAME.pt.trace.json.gz``, there or in the subfolders ``ncu-rep`` and ``torch``. Those
+    files are not checked.
+
+    NVIDIA's sample reports are read where Nsight Compute is installed, under NVIDIA's licence. They
+    are looked for beside the ``ncu`` on PATH, and then in the usual places of an installation.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -46,6 +46,15 @@ def counters(ds: xr.Dataset, kernel: Hashable | Sequence[Hashable]) -> xr.Datase
     MissingMetric
         If the launch has no counters over instances or time.
 
+    Notes
+    -----
+    There is one variable for each counter, over ``(instance, replay_pass, time)``, with NaN where
+    it was not collected. A dimension that the source does not resolve has length 1. `time` counts
+    samples, because each pass has its own clock. `timestamp` marks a sample's start, in ns from the
+    launch's start, and ``origin + timestamp`` is the sampler's own time. `interval` is a sample's
+    length, `duration` is each pass's length, and `switched_out` is the share of a sample that
+    belongs to another context.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -78,6 +78,22 @@ def metric(ds: xr.Dataset, name: str, *, peaks: Peaks | None = None) -> xr.DataA
     MissingMetric
         If the metric was not recorded and cannot be derived.
 
+    Notes
+    -----
+    For each row, the name is taken literally if it was recorded. Otherwise the same counter is
+    looked for under that chip's name for it, and then it is derived. Any term of these follows from
+    the others, where the cycles are those of the counter's own unit::
+
+        x.avg.pct_of_peak_sustained_elapsed = 100 * x.avg.per_cycle_elapsed / x.avg.peak_sustained
+        x.avg.per_cycle_elapsed = x.avg / cycles_elapsed.avg
+        x.avg.per_cycle_active = x.avg / cycles_active.avg
+        x.sum = x.avg * instances
+        x.sum.per_second = x.sum / duration
+
+    A derivation that borrows the cycles of another unit on the same clock is approximate. A
+    throughput in a namespace, such as ``TriageSCG.sm__throughput``, covers only some of the full
+    one's parts, so ``"sm"`` never stands for it.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

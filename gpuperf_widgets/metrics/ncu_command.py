@@ -128,6 +128,12 @@ def ncu_command(
         If a panel or the GPU is not known, if the GPU is too old for a panel, or if `gpu` could
         mean several GPUs that need different commands. The message lists the choices.
 
+    Notes
+    -----
+    An architecture's name stands for its discrete GPUs, so on a Jetson give the product, such as
+    ``"Orin"``. Volta needs an older ncu than 2026.1. Pascal needs release 2019.5 or older, in which
+    the program is called ``nv-nsight-cu-cli``.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -47,6 +47,13 @@ def explore(ds: xr.Dataset | None = None) -> Explorer:
         `kernels`, the selected rows' labels; and `tab`, a panel's class name. `ds` is the profile,
         `panel` the panel on show, and `data` the selected rows as a profile.
 
+    Notes
+    -----
+    The list opens on the most telling grouping. That is categories if PyTorch's operators were
+    recorded, and otherwise your own NVTX ranges. With neither, it is categories for more than
+    twelve different kernels, and labels or single launches for fewer. Categories are passed over if
+    more than a quarter of the time is in ``other``.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -37,6 +37,12 @@ class Instances(Panel):
     replay_pass
         The pass to draw. By default the first that counted it.
 
+    Notes
+    -----
+    `imbalance` is ``(max - avg) / max`` in %, which is the share of the busiest instance's work
+    that an even split would save. Below 10 % a counter is called even, unless an instance counts
+    less than three quarters of the mean.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -41,6 +41,13 @@ class Occupancy(FocusedPanel):
         What to try on that row: threads per block, registers per thread, and bytes per block.
         None is as launched, and they go back to that when another row is chosen.
 
+    Notes
+    -----
+    The grid keeps its number of threads, so a larger block means fewer blocks. Shared memory and
+    registers do not follow the block size, so change those too if yours would. The SM's share of
+    shared memory grows as the driver would let it, unless it was the only limit. Fewer registers
+    may spill, which no calculation can foresee.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -44,6 +44,20 @@ class Timeline(Panel):
     metrics
         Further sampled metrics, each to get a row of its own.
 
+    Notes
+    -----
+    A signal that is zero throughout is listed but not drawn, and no share of a peak is drawn above
+    100 %. A throughput labelled "subset" leaves parts out, usually the tensor pipe. A span of fewer
+    than 50 samples is approximate.
+
+    With no span, a mean is what `metric` gives, which is the ordinary counter if the report has
+    one. The samples come from another run of the launch, so the panel names any sampled percentage
+    that is 5 points or more from its counter. Samples measure the whole GPU, and the headline says
+    when the SMs were active for 10 points longer than the listed kernels ran.
+
+    A long trace is drawn in at most 600 steps. Each is the mean of its samples, with a pale band
+    out to their extremes, so no peak is lost. Zooming fetches the detail.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

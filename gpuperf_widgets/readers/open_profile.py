@@ -46,6 +46,24 @@ def open_profile(
     ProfileError
         If a file cannot be read. The message names the file and the cause.
 
+    Notes
+    -----
+    A folder gives every profile in it and in its subfolders, in natural order of name (``rank2``
+    before ``rank10``). Hidden files are skipped, and one warning names the files that are no
+    profiles. A folder that holds a GPU Trace export stands for that export alone. A file that is
+    given twice is read once. Two files with the same launches, such as a report and its CSV, are
+    both read, with a warning. Archives in xz, bzip2, 7-Zip or RAR must be unpacked first.
+
+    With `chunks`, give the analyses and panels the rollup, or a selection after ``.compute()``. A
+    rollup reads each file at least twice, so ``ds.persist()`` helps if the values fit in the
+    workers' memory. The files must not change meanwhile.
+
+    Dask's default scheduler uses threads, which bounds memory but is no faster. For speed, start a
+    ``distributed.Client`` whose workers have one thread each, the same release of this package, and
+    the files at the same absolute paths. A worker needs about 200 MB and twice the values of the
+    largest report. Your own process needs 3 to 4 kB for each launch during a rollup. It also holds
+    the samples of compressed reports, Nsight Systems exports and raw counts.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

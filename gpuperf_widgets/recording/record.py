@@ -104,6 +104,20 @@ def record(
     FileExistsError
         If `output` names a file that exists. Nothing has run then.
 
+    Notes
+    -----
+    ncu refuses most options if it is given them twice, and ``--nvtx`` and ``-o`` are always given.
+
+    An interrupt or the time limit first interrupts ncu and the program, so that ncu can close its
+    report and unlock the GPU's clocks. After five seconds, or at a second interrupt, they are
+    killed with every process that they started. Background processes are also ended after a
+    successful run. Only a daemon, which has left both its parent and its session, is out of reach.
+    On Windows, ncu is killed without being interrupted first.
+
+    A plain ``kill`` of Python, or closing its terminal, ends the recording in the same way, unless
+    this was called on another thread than the main one. After ``kill -9``, ncu may go on running,
+    and its report stays in a folder whose name begins with ``recording-``.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

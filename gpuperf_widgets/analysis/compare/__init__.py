@@ -88,6 +88,11 @@ def compare(before: xr.Dataset, after: xr.Dataset, *, by: By = None) -> xr.Datas
         - ``unpaired_duration(unpaired)``: what only one side ran, with `unpaired_side`.
         - ``total(side)``: all the time, paired or not, in ns.
 
+    Notes
+    -----
+    Evidence is ranked by the size of a change times the load on the unit concerned, because twice
+    the DRAM traffic explains nothing while DRAM is idle. It proves no cause.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

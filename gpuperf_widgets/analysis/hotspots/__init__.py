@@ -63,6 +63,26 @@ def hotspots(
     MissingMetric
         If nothing was recorded by instruction. Where only the lines, the text or the samples are
         missing, a `ProfileWarning` says how to get them.
+
+    Notes
+    -----
+    A barrier shows at a line after it. A full queue, as in MIO throttle, stalls any line that needs
+    the queue, whichever line filled it. The compiler puts its own subroutines, such as a slow
+    division, on the kernel's last line, and a warning says when one has 10 % of the samples. Older
+    compilers do not record where code was inlined, so its line stays in the header.
+
+    Launches that were sampled at different rates are scaled to the finest rate, with a warning.
+    After `join`, a profiled launch counts once for each traced launch that it stands for.
+
+    Text that is stored in the report comes first. Otherwise the file under `source_root` whose path
+    has the longest ending in common with the compiler's is used. Nothing outside that folder is
+    read, even through a link. A warning says when several files fit, or when a file has another
+    size than the one that was compiled. An edit that keeps the size cannot be noticed, nor can most
+    edits where the compiler recorded no size.
+
+    A damaged cubin or line table costs the lines of its kernels, with a warning, but not their
+    counts. DWARF line tables up to version 4 are read. ``nvdisasm`` 13 refuses code for Pascal and
+    Volta.
     """
     if by not in _IDENTITY:
         raise ValueError(f"by must be 'line' or 'instruction', not {by!r}")

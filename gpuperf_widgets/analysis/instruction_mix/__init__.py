@@ -48,6 +48,18 @@ def instruction_mix(ds: xr.Dataset) -> xr.Dataset:
     MissingMetric
         If no row has counts by opcode.
 
+    Notes
+    -----
+    The counts come from binary reports and saved profiles, and not from CSV or console output. On a
+    GeForce GPU an FP64 instruction costs 32 or 64 times what an FP32 one does, so a small share can
+    still be the limit.
+
+    Comparisons count with the arithmetic of their precision, and address arithmetic counts as
+    ``integer``. Copies between global and shared memory are ``global_memory``. Constants, textures,
+    surfaces, tensor memory and pointers of unknown space are ``other_memory``. An opcode that is
+    newer than this package is ``other``. The profile's own coordinate `category` is left out of the
+    result.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -52,6 +52,12 @@ def l1tex_paths(ds: xr.Dataset) -> xr.Dataset:
     MissingMetric
         If no stage was recorded.
 
+    Notes
+    -----
+    The verdict is ``idle`` if no stage reaches 10 %, and ``request_limited`` if the recorded stages
+    of the busy side are all within 15 % of its busiest. It is ``unknown`` if too few stages were
+    recorded to account for the unit. Whether L1TEX limits the kernel is for `diagnose` to say.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

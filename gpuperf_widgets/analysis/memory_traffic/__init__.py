@@ -78,6 +78,28 @@ def memory_traffic(ds: xr.Dataset) -> xr.Dataset:
     MissingMetric
         If there are no bytes, requests or hit rates at all.
 
+    Notes
+    -----
+    When each thread of a warp reads 4 neighbouring bytes, a request takes 4 sectors of global
+    memory or 1 wavefront of shared memory. Reads of 16 bytes take four times as many. More than
+    that points to scattered accesses or bank conflicts.
+
+    The links count these bytes:
+
+    - Between the SM and L1TEX: 32 for each sector that is asked for, even if threads use only a
+      part of it.
+    - Between the SM and shared memory: at most 128 for each wavefront, which is an upper bound.
+    - From L1TEX to shared memory: copies by ``cp.async`` and TMA. Their counter can fall short, so
+      beside other global loads this link is a lower bound and ``l1tex_to_sm`` an upper one. An
+      operator's bounds can be wider than the sum of its launches'.
+    - Between L2 and DRAM: DRAM's own counts. Data that is still in L2 when the kernel ends has not
+      been written yet.
+    - To and from system or peer memory: the SMs' sectors that go to the CPU or to other GPUs.
+
+    Jetson and DGX Spark have no DRAM of their own. Their reads are what L2 fills from system
+    memory. No counter sees writes leave L2, so all that is written into L2 serves as an upper
+    bound.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -281,6 +281,34 @@ def occupancy(ds: xr.Dataset) -> xr.Dataset:
     MissingMetric
         If the profile has neither occupancy metrics nor the launch attributes that give them.
 
+    Notes
+    -----
+    Recorded limits are taken as they are. Missing ones, as in every Nsight Systems export, are
+    calculated from the launch attributes and the compute capability (6.0 to 12.1, or what a report
+    says of its own device). Of equal limits, the first in this list is named:
+
+    - ``warps``: the SM's warp slots, divided by the block's warps.
+    - ``blocks``: the SM's block slots.
+    - ``registers``: a warp's registers round up to 256, and must lie in one sub-partition.
+    - ``barriers``: from Hopper on, the SM's barriers divided by the block's.
+    - ``shared_memory``: the configured size, divided by the block's static, dynamic and driver
+      bytes, which round up to 128 (256 before Ampere). If that size was not recorded, the largest
+      is assumed and `theoretical` is approximate. Nsight Compute up to 2021 also divides the
+      largest, so its recorded limit can be higher than a newer release's.
+    - ``clusters``: the blocks of the clusters that fit the GPU. This is the limiter when it is
+      below 0.85 of the others, and it is not part of `theoretical`.
+
+    In a green context only its own SMs count, and `waves` is NaN if their number is unknown. For an
+    operator, occupancy is weighted by active cycles, and limits and waves are kept only where all
+    its launches agree.
+
+    In a trace, `achieved` is NaN for a launch under 100 µs, which shares its sample with others.
+    The reason that warps cannot launch is the largest recorded launch stall, from 5 %. Most metric
+    sets record none, and the reason is then deduced from whichever resource is 80 % full. If none
+    is, it is one that was not counted: block slots or shared memory for compute, and attributes for
+    3D work. A deduced reason is no proof, because slots also stay free when there is too little
+    work.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -50,6 +50,30 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
     MissingMetric
         If no floating-point or tensor operations were recorded.
 
+    Notes
+    -----
+    An operator's point is its total operations over its total time and bytes.
+
+    An addition or a multiplication is one operation, and a multiply-add is two. Packed instructions
+    count double. For FP16 we follow Nsight Compute in taking both halves of a register as used.
+    Compilers also load constants with ``HFMA2``, so a little FP16 work shows in kernels that have
+    none. Tensor operations include integer types. A total that lacks one of its instructions or
+    tensor types is a lower bound.
+
+    Transcendentals, conversions and comparisons are no FLOPs, but they take time, and only
+    multiply-adds reach the roof. So a kernel can be limited by compute well under its roof.
+
+    At L2 and L1 the bytes are those of Nsight Compute's chart, which counts loads only. Without
+    those counters they are all the sectors looked up. Traffic and roof always come from the same
+    counter, which the coordinate `traffic_formula` names. Check that it is the same before you
+    compare two reports' intensities.
+
+    A roof is the recorded peak times the launch's clock. Without a recorded peak it is estimated
+    from the chip's units, its bus width, or the traffic and its percentage of peak, and is drawn
+    dashed. It is NaN without a clock, and for a group over several GPU models. The tensor roof is
+    the rate that the kernel's own mix of types would reach if each ran at its peak. Where only the
+    sparse peak was recorded, it is an upper bound. A kernel with no tensor work shows dense FP16.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -50,6 +50,30 @@ def time_breakdown(
     ProfileError
         If the profile is no trace, or has no such range.
 
+    Notes
+    -----
+    GPUs of different files are different devices. Selecting rows of the profile does not narrow the
+    breakdown.
+
+    The work that ends a gap decides the gap's cause:
+
+    - ``late_launch``: the CPU had not finished launching it. A run of 32 short kernels on which the
+      CPU gains nothing counts too. A launch takes some µs to arrive, so these only seem to be
+      queued.
+    - ``synchronisation``: the launch was late, and its thread had waited for the GPU since its last
+      launch. As much of the gap as that wait lasted counts here.
+    - ``queued``: it had been launched in time. A µs or two is the cost of starting a kernel. In a
+      longer gap it waits for an event, for paging or for another process.
+    - ``unknown``: the launching call was not recorded.
+
+    Ranges are marked on the CPU, and the GPU may be behind. So a range's window begins with the
+    range or, if that is later, when the GPU has finished the work from before. It ends with the
+    range or with the last work that the range launched.
+
+    HolisticTraceAnalysis 0.5 can give other figures. It counts synchronisation events as work, cuts
+    each kernel to whole µs, leaves out the last step, and puts communication and copies together.
+    It gives its figures for each rank, and its causes of idle time for each stream.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -80,6 +80,24 @@ def timeline(ds: xr.Dataset, kernel: Hashable) -> xr.Dataset:
     MissingMetric
         If the row has no samples with times.
 
+    Notes
+    -----
+    Steps can differ in length, so weight a mean by `interval`.
+
+    In a Nsight Compute report, each pass has its own clock and starts sampling well before the
+    launch. The launch is found by its timestamps, or else by the first SM activity after its
+    context resumes. With neither, as under WSL or MIG, it is the stretch of its duration that holds
+    the most SM activity. An edge sample with under a quarter of its time in the launch joins its
+    neighbour.
+
+    `metric` computes a sampled metric from the same samples, and marks it approximate. It takes the
+    background off an edge sample, so that a short launch is not diluted, and leaves out samples
+    that mostly belong to another context. If under half of the launch was sampled, the result is
+    the ordinary counter or NaN.
+
+    The coordinates over `span` are `span_kind`, `span_name`, `span_start`, `span_end`,
+    `span_stream`, `span_depth` and `span_bytes`. A range's times are the CPU's.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

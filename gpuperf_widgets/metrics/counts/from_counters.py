@@ -98,6 +98,13 @@ def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = No
     ProfileError
         If the counts are not numbers, or their shapes do not fit together.
 
+    Notes
+    -----
+    `open_profile` reads the tidy table from a CSV file. Beside `counter` and `value`, it may have
+    the columns `kernel`, `instance`, `replay_pass` (or `pass`), `time`, `interval`, `timestamp` and
+    a profile's coordinates. A column of notes is left out with a warning, and any other unknown
+    column is an error.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw, xarray as xr

@@ -50,6 +50,26 @@ def from_text(text: str, *, decimal: str | None = None) -> xr.Dataset:
     ProfileError
         If the text holds no results, or its numbers are ambiguous.
 
+    Notes
+    -----
+    One text has one decimal mark, and any number that can be read only one way decides it. Where
+    nothing decides, the error names the number. A text with both marks is an error, since a
+    spreadsheet has probably converted only some numbers. The exception is ncu's own raw page, which
+    writes values that have a unit with a point in any locale.
+
+    ``n/a``, ``nan``, ``no data`` and empty cells are NaN. So are the meaningless scalars that ncu
+    prints for sampled metrics, and the zeros that its wide CSV prints for a launch that failed.
+
+    The details page prints labels in place of names. A label with no certain meaning is kept as
+    ``Section: Label``. That covers custom sections, and labels whose meaning differs between
+    releases or chips. ncu's option ``--print-metric-name name`` removes all doubt.
+
+    A row of ``--print-summary`` stands for `launches` launches. Its counts and duration are the
+    average times that number. Its percentages and rates are marked approximate, because ncu does
+    not weight them.
+
+    All of this also holds for such text in a file, which `open_profile` reads.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -76,6 +76,18 @@ def save(ds: xr.Dataset, path: str | os.PathLike[str]) -> None:
     ProfileError
         If `path` exists and is not a saved profile. That file is left as it is.
 
+    Notes
+    -----
+    Your coordinates and variables may hold booleans, numbers, text and NumPy's times. pandas' own
+    types come back as NumPy's. Attributes may also hold None, bytes, dates, arrays, and lists,
+    tuples and dicts of these. Anything else is a `TypeError` that names it.
+
+    Counters take most of the time and space. Saving ``ds.drop_vars("handle")`` leaves them out, and
+    with them the metrics that are computed from samples.
+
+    Several saved profiles open as one. Coordinates over `kernel` are joined, attributes are kept
+    where the files agree, and variables over other dimensions are left out with a warning.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw, pathlib, tempfile
