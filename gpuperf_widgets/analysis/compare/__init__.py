@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -19,7 +19,7 @@ from gpuperf_widgets.analysis.compare.pairing import (
     pair_rows,
     with_telling_names,
 )
-from gpuperf_widgets.analysis.compare.runs import Run
+from gpuperf_widgets.analysis.compare.runs import Comparison, Run, Side, ran_same_kernels
 from gpuperf_widgets.analysis.results import PERCENT
 from gpuperf_widgets.analysis.verdict import Verdicts
 from gpuperf_widgets.errors import ProfileError, warn
@@ -35,7 +35,6 @@ from gpuperf_widgets.schema import (
     QUALITIES,
     Flags,
     Floats,
-    Mask,
     objects,
     source_name,
     tools_of,
@@ -47,18 +46,6 @@ _NS, _HZ = {"units": "ns"}, {"units": "hz"}
 _SM_CLOCK = "sm__cycles_elapsed.avg.per_second"
 _GPC_CLOCK = "gpc__cycles_elapsed.avg.per_second"
 _SLOWEST_GPC = "gpc__cycles_elapsed.max"
-
-
-class _Side(NamedTuple):
-    """One of the two profiles. The first `pairs` parts of its `run` are its halves of the pairs.
-
-    The rest are the `unpaired` parts, which the other profile did not run.
-    """
-
-    name: str
-    run: Run
-    pairs: int
-    unpaired: list[Part]
 
 
 def compare(before: xr.Dataset, after: xr.Dataset, *, by: By = None) -> xr.Dataset:
@@ -118,6 +105,11 @@ def compared(before: xr.Dataset, after: xr.Dataset, by: By = None) -> xr.Dataset
     `pair_name`, and `renamed_to` where the sides differ. `verdict` holds each side's `Verdict`,
     and `code` its `code_handle`, from which a view reads the instruction mix of one pair.
     """
+    return comparison_of(before, after, by).result
+
+
+def comparison_of(before: xr.Dataset, after: xr.Dataset, by: By = None) -> Comparison:
+    """Do `compared`'s work, and keep the two sides, from which any further metric can be read."""
     tables = _launched(before), _launched(after)
     for name, table in zip(SIDES, tables, strict=True):
         if not table.size:
@@ -129,7 +121,7 @@ def compared(before: xr.Dataset, after: xr.Dataset, by: By = None) -> xr.Dataset
     for name, table in zip(SIDES, tables, strict=True):
         alone = [part for part in parts if len(getattr(part, name)) and not is_pair(part)]
         run = Run(table, [getattr(part, name) for part in pairs + alone], per_frame)
-        sides.append(_Side(name, run, len(pairs), alone))
+        sides.append(Side(name, run, len(pairs), alone))
     shown = with_telling_names(pairs, [table.ds for table in tables])
     result = xr.Dataset(
         coords={
@@ -145,7 +137,7 @@ def compared(before: xr.Dataset, after: xr.Dataset, by: By = None) -> xr.Dataset
     untimed = next((table for table in tables if table.cycles.duration.empty), tables[1])
     result = result.assign_attrs(collect=command_for(untimed, "compare"))
     idle = idle_patterns([table.ds for table in tables], by)
-    return result.assign_attrs(warnings=[*idle, *caveats.caveats(result)])
+    return Comparison(result.assign_attrs(warnings=[*idle, *caveats.caveats(result)]), sides)
 
 
 def _launched(ds: xr.Dataset) -> Table:
@@ -168,7 +160,7 @@ def _numbered(pairs: Sequence[Part]) -> list[Part]:
     return found
 
 
-def _by_side(sides: Sequence[_Side], get: Callable[[Run], Any]) -> Any:
+def _by_side(sides: Sequence[Side], get: Callable[[Run], Any]) -> Any:
     """Take a value for each part from both runs, and return those of the pairs, side by side."""
     return np.stack([get(side.run)[: side.pairs] for side in sides], axis=1)
 
@@ -181,7 +173,7 @@ def _listed(table: Table, coordinate: str) -> str:
     return ", ".join(sorted(set(table.ds[coordinate].values) - {""}))
 
 
-def _with_origins(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
+def _with_origins(result: xr.Dataset, sides: Sequence[Side]) -> xr.Dataset:
     """Add what each side is: its GPU, its file, its tool and so on."""
     tables = [side.run.rows for side in sides]
     return result.assign_coords(
@@ -195,7 +187,7 @@ def _with_origins(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
     )
 
 
-def _measured_alike(sides: Sequence[_Side], *ways: str | Callable[[Table], Column]) -> Floats:
+def _measured_alike(sides: Sequence[Side], *ways: str | Callable[[Table], Column]) -> Floats:
     """Measure both sides of each pair in the first way that works for both.
 
     A way is a metric's name, or a function that derives one.
@@ -215,7 +207,7 @@ def _before_over_after(cells: Floats) -> Floats:
     return ratio(cells[:, 0], cells[:, 1])
 
 
-def _sm_clocks(sides: Sequence[_Side]) -> Floats:
+def _sm_clocks(sides: Sequence[Side]) -> Floats:
     return _measured_alike(
         sides,
         _SM_CLOCK,
@@ -225,17 +217,7 @@ def _sm_clocks(sides: Sequence[_Side]) -> Floats:
     )
 
 
-def _ran_same_kernels(sides: Sequence[_Side]) -> Mask:
-    """Mark the pairs whose time per launch can be compared."""
-    before, after = (side.run for side in sides)
-    pairs = range(sides[0].pairs)
-    same = np.array([before.kernels[pair] == after.kernels[pair] for pair in pairs], bool)
-    # A whole capture's time is not its launches' time, and cannot be shared out among them.
-    has_capture = any("trace" in run.rows.ds["kind"].values for run in (before, after))
-    return np.zeros_like(same) if has_capture else same
-
-
-def _with_times(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
+def _with_times(result: xr.Dataset, sides: Sequence[Side]) -> xr.Dataset:
     duration = _by_side(sides, lambda run: run.duration.value)
     launches = _by_side(sides, lambda run: run.launches)
     failed = _by_side(sides, lambda run: run.failed)
@@ -256,7 +238,7 @@ def _with_times(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
     return result.assign(
         speedup=("kernel", speedup),
         cycle_speedup=("kernel", in_cycles),
-        launch_speedup=("kernel", np.where(_ran_same_kernels(sides), per_launch, np.nan)),
+        launch_speedup=("kernel", np.where(ran_same_kernels(sides), per_launch, np.nan)),
         duration=(_BY_SIDE, duration, _NS),
         counted=(_BY_SIDE, _by_side(sides, time_in_timed_pairs), _NS),
         launches=(_BY_SIDE, launches),
@@ -267,7 +249,7 @@ def _with_times(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
     ).assign_coords(quality=("kernel", objects(QUALITIES)[np.where(inexact, APPROXIMATE, EXACT)]))
 
 
-def _with_limiters(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
+def _with_limiters(result: xr.Dataset, sides: Sequence[Side]) -> xr.Dataset:
     def each_verdict(run: Run) -> Any:
         return objects(run.verdicts[part] for part in range(run.table.size))
 
@@ -286,7 +268,7 @@ def _with_limiters(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
     )
 
 
-def _cells(side: _Side, names: Sequence[str], derived: set[str]) -> tuple[Floats, Flags]:
+def _cells(side: Side, names: Sequence[str], derived: set[str]) -> tuple[Floats, Flags]:
     """Return one side's values and qualities, over `(pair, metric)`.
 
     To derive a metric is slow, so that is done only for those in `derived`.
@@ -312,7 +294,7 @@ def _unit_of(name: str, before: Table, after: Table) -> str:
     return (after if name in after.index else before).unit(full_name)
 
 
-def _with_metrics(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
+def _with_metrics(result: xr.Dataset, sides: Sequence[Side]) -> xr.Dataset:
     """Add every metric that either side has, and the few that explain each pair's change."""
     before, after = (side.run.table for side in sides)
     limiters = result["limiter"].values
@@ -337,7 +319,7 @@ def _with_metrics(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
     )
 
 
-def _with_unpaired(result: xr.Dataset, sides: Sequence[_Side]) -> xr.Dataset:
+def _with_unpaired(result: xr.Dataset, sides: Sequence[Side]) -> xr.Dataset:
     labels, side_names = [], []
     for side in sides:
         labels += [part.label for part in side.unpaired]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.aggregation.grouping import Groups, contained
 from gpuperf_widgets.aggregation.rollup import roll
-from gpuperf_widgets.analysis.compare.pairing import row_names
+from gpuperf_widgets.analysis.compare.pairing import Part, row_names
 from gpuperf_widgets.analysis.results import if_recorded, quality_flags
 from gpuperf_widgets.analysis.verdict import Verdicts, verdicts_of
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES, stall_shares
@@ -38,7 +39,7 @@ class Run:
         self.frames = self._frames() * per_frame
         self.repeats = np.maximum(self.frames, 1)
         rolled = roll(rows, self.part).profile.sel(kernel=self._groups.labels)
-        self.table = Table(_averaged(rolled, self.repeats))
+        self.table = Table(averaged(rolled, self.repeats))
         self.launches: Floats = rolled["launches"].values / self.repeats
         #: Without a failed launch's time, a total would look like an improvement.
         self.failed: Mask = self._groups.any(rows.failed | (rows.cycles.duration.coverage < 1))
@@ -97,8 +98,37 @@ class Run:
         return columns
 
 
-def _averaged(ds: xr.Dataset, repeats: Floats) -> xr.Dataset:
-    """Divide each row's counts by its number of frames. Rates and percentages stay as they are."""
+class Side(NamedTuple):
+    """One of the two profiles. The first `pairs` parts of its `run` are its halves of the pairs.
+
+    The rest are the `unpaired` parts, which the other profile did not run.
+    """
+
+    name: str
+    run: Run
+    pairs: int
+    unpaired: list[Part]
+
+
+class Comparison(NamedTuple):
+    """A result of `compared`, and the two sides that it was read from."""
+
+    result: xr.Dataset
+    sides: Sequence[Side]
+
+
+def ran_same_kernels(sides: Sequence[Side]) -> Mask:
+    """Mark the pairs whose time per launch can be compared."""
+    before, after = (side.run for side in sides)
+    pairs = range(sides[0].pairs)
+    same = np.array([before.kernels[pair] == after.kernels[pair] for pair in pairs], bool)
+    # A whole capture's time is not its launches' time, and cannot be shared out among them.
+    has_capture = any("trace" in run.rows.ds["kind"].values for run in (before, after))
+    return np.zeros_like(same) if has_capture else same
+
+
+def averaged(ds: xr.Dataset, repeats: Floats) -> xr.Dataset:
+    """Divide each row's counts by its `repeats`. Rates and percentages stay as they are."""
     if (repeats == 1).all():
         return ds
     summed = np.array([rule_for(name).method is Method.SUM for name in ds["metric"].values], bool)
