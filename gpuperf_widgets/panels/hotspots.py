@@ -10,7 +10,7 @@ import traitlets
 
 from gpuperf_widgets.analysis.hotspots.inlining import CHARGES
 from gpuperf_widgets.analysis.hotspots.measures import MEASURES
-from gpuperf_widgets.analysis.warp_stalls.reasons import REASONS
+from gpuperf_widgets.metrics.catalog.stall_reasons import REASONS
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import offer, set_visible, toggle
 from gpuperf_widgets.plots.catalogue import TOPICS

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, percent, plural, row_names, short_names
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES, stall_shares
-from gpuperf_widgets.analysis.warp_stalls.reasons import NOT_STALLS, reason_of
+from gpuperf_widgets.metrics.catalog.stall_reasons import NOT_STALLS, reason_of
 from gpuperf_widgets.metrics.code import BY_ADDRESS, has_counts
 from gpuperf_widgets.plots.hotspots.leads import lines_with
 from gpuperf_widgets.plots.kit import theme

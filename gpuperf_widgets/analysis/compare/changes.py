@@ -10,9 +10,9 @@ import numpy as np
 from gpuperf_widgets.analysis.results import Texts
 from gpuperf_widgets.analysis.throughputs.busiest import part_label
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES
-from gpuperf_widgets.analysis.warp_stalls.reasons import REASONS
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.catalog.names import pct
+from gpuperf_widgets.metrics.catalog.stall_reasons import REASONS
 from gpuperf_widgets.metrics.table.column import ratio
 from gpuperf_widgets.schema import Floats, objects
 

@@ -16,8 +16,8 @@ from gpuperf_widgets.analysis.thresholds import IDLE, TENSOR_IN_USE
 from gpuperf_widgets.analysis.verdict.figure import Figure
 from gpuperf_widgets.analysis.verdict.record import State
 from gpuperf_widgets.analysis.verdict.wording import busiest_verb
-from gpuperf_widgets.analysis.warp_stalls.reasons import QUEUE_FULL
 from gpuperf_widgets.metrics.catalog.categories import Category
+from gpuperf_widgets.metrics.catalog.stall_reasons import QUEUE_FULL
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.schema import Floats, Mask, Tool, objects
 

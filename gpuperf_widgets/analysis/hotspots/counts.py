@@ -19,8 +19,8 @@ from gpuperf_widgets.analysis.hotspots.measures import (
     fp64_total,
     metrics_for,
 )
-from gpuperf_widgets.analysis.warp_stalls.reasons import REASONS
 from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.metrics.catalog.stall_reasons import REASONS
 from gpuperf_widgets.metrics.code import SAMPLER_SETTINGS, CodeHandle, Module, Place
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.metrics.weights import sampling_terms

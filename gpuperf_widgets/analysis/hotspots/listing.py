@@ -13,8 +13,8 @@ from gpuperf_widgets.analysis.hotspots.counts import Instructions, instructions_
 from gpuperf_widgets.analysis.hotspots.inlining import CHARGES, base_name, location
 from gpuperf_widgets.analysis.hotspots.measures import MEASURES
 from gpuperf_widgets.analysis.hotspots.sources import SourceRoot, Text, text_of
-from gpuperf_widgets.analysis.warp_stalls.reasons import NOT_STALLS
 from gpuperf_widgets.errors import MissingMetric, ProfileError
+from gpuperf_widgets.metrics.catalog.stall_reasons import NOT_STALLS
 from gpuperf_widgets.metrics.code import Line, Module, launches_of
 from gpuperf_widgets.metrics.ncu_command import LINE_TABLE_ADVICE, lacking
 from gpuperf_widgets.metrics.table.table import Table

@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES
-from gpuperf_widgets.analysis.warp_stalls.reasons import QUEUE_FULL, SAME_AS, reason_of
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.catalog.gpus import WARP_SIZE
+from gpuperf_widgets.metrics.catalog.stall_reasons import QUEUE_FULL, SAME_AS, reason_of
 from gpuperf_widgets.metrics.code import BY_ADDRESS, SAMPLER_SETTINGS, Counts, Module
 from gpuperf_widgets.schema import Floats
 

@@ -10,8 +10,8 @@ import xarray as xr
 from gpuperf_widgets.analysis.results import Texts, busiest, if_recorded, quality_flags
 from gpuperf_widgets.analysis.verdict.figure import Figure
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES, stall_shares
-from gpuperf_widgets.analysis.warp_stalls.reasons import NOT_STALLS
 from gpuperf_widgets.metrics.catalog.names import pct
+from gpuperf_widgets.metrics.catalog.stall_reasons import NOT_STALLS
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import Ints, Mask, objects

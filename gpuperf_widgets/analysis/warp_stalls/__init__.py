@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.analysis.results import PERCENT, Texts, any_known, result, side_by_side
-from gpuperf_widgets.analysis.warp_stalls.reasons import ON_EVERY_CHIP, REASONS, SAME_AS
+from gpuperf_widgets.metrics.catalog.stall_reasons import ON_EVERY_CHIP, REASONS, SAME_AS
 from gpuperf_widgets.metrics.metric import marks
 from gpuperf_widgets.metrics.ncu_command import lacking
 from gpuperf_widgets.metrics.table.column import Column

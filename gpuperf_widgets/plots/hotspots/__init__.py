@@ -16,8 +16,8 @@ from gpuperf_widgets.analysis.hotspots.listing import ROUTINE_NOTE, Listing, ins
 from gpuperf_widgets.analysis.hotspots.measures import CAVEATS, MEASURES, measure_of
 from gpuperf_widgets.analysis.hotspots.sources import SourceRoot
 from gpuperf_widgets.analysis.labels import percent, plural, shorten
-from gpuperf_widgets.analysis.warp_stalls.reasons import reason_of
 from gpuperf_widgets.errors import ProfileError, warn
+from gpuperf_widgets.metrics.catalog.stall_reasons import reason_of
 from gpuperf_widgets.metrics.code import Line
 from gpuperf_widgets.plots.hotspots.listings import Listings
 from gpuperf_widgets.plots.kit.links import link, setting

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from gpuperf_widgets.analysis.hotspots.listing import COUNTS, Listing
 from gpuperf_widgets.analysis.hotspots.measures import MEASURES, measure_of
 from gpuperf_widgets.analysis.labels import percent, quantity
-from gpuperf_widgets.analysis.warp_stalls.reasons import reason_of
+from gpuperf_widgets.metrics.catalog.stall_reasons import reason_of
 from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.links import link, setting
 from gpuperf_widgets.plots.kit.markup import join, legend, muted, tag

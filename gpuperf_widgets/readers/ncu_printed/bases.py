@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuperf_widgets.readers.ncu_printed.label_table import COMPUTE, EITHER_BASIS, NAMES
+from gpuperf_widgets.metrics.catalog.label_table import COMPUTE, EITHER_BASIS, NAMES
 from gpuperf_widgets.readers.ncu_printed.labels import under_label
 from gpuperf_widgets.schema import Floats, Ints, Mask
 

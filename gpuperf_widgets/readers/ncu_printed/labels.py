@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from gpuperf_widgets.metrics.catalog import label_table
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, aliases, modern
 from gpuperf_widgets.metrics.catalog.names import pct
-from gpuperf_widgets.readers.ncu_printed import label_table
 from gpuperf_widgets.readers.ncu_printed.launch import Key
 from gpuperf_widgets.readers.ncu_printed.scales import to_base
 
