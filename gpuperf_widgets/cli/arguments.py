@@ -50,6 +50,17 @@ def add_grouping(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--depth", type=int, metavar="N", help="NVTX levels to keep")
 
 
+def add_definitions(parser: argparse.ArgumentParser) -> None:
+    """Add `--define`, which `load` and `load_joined` apply."""
+    parser.add_argument(
+        "--define",
+        action="append",
+        default=[],
+        metavar="NAME=FORMULA",
+        help='a metric of your own, such as "bytes_per_flop=dram_bytes/flops"; may be repeated',
+    )
+
+
 def add_program(parser: argparse.ArgumentParser) -> None:
     """Add the program to profile, which takes all the remaining words."""
     parser.add_argument(

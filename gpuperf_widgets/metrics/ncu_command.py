@@ -12,7 +12,7 @@ from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, modern
 from gpuperf_widgets.metrics.catalog.gpu_names import ambiguous, families_of
 from gpuperf_widgets.metrics.catalog.gpus import BY_CC, FAMILIES, Family, Trait
-from gpuperf_widgets.metrics.catalog.names import DURATION
+from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
 from gpuperf_widgets.metrics.catalog.needs import NEEDS, SECTION_ONLY, WEIGHTS, Need, merged
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
 from gpuperf_widgets.metrics.table.pace import Pace
@@ -320,6 +320,8 @@ def _need_of(name: str, families: Sequence[Family]) -> Need:
 
     A name that this GPU is not known to have is asked for as it was given.
     """
+    if name == FLOPS:
+        return Need(NEEDS["roofline"].sections)
     for pattern, section in SECTION_ONLY:
         if re.match(pattern, name):
             return Need((section,))

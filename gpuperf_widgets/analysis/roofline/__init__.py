@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.analysis.results import Texts, side_by_side
-from gpuperf_widgets.analysis.roofline.flops import SCALAR, Work, scalar_work
-from gpuperf_widgets.analysis.roofline.tensor_ops import tensor_work
 from gpuperf_widgets.analysis.roofline.traffic import LEVELS, Traffic, level_traffic
 from gpuperf_widgets.analysis.thresholds import TENSOR_IN_USE
+from gpuperf_widgets.metrics.flops.scalar import SCALAR, Work, scalar_work
+from gpuperf_widgets.metrics.flops.tensor import tensor_work
 from gpuperf_widgets.metrics.metric import marks
 from gpuperf_widgets.metrics.ncu_command import command_for, lacking
 from gpuperf_widgets.metrics.table.column import Column, ratio

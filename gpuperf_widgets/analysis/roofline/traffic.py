@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuperf_widgets.analysis.roofline.flops import as_roof, peak_rate, sm_clock
 from gpuperf_widgets.metrics.catalog.names import pct
 from gpuperf_widgets.metrics.catalog.totals import SECTOR_BYTES
+from gpuperf_widgets.metrics.flops.scalar import as_roof, peak_rate, sm_clock
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.metrics.table.dram import bus_bandwidth
 from gpuperf_widgets.metrics.table.table import Table

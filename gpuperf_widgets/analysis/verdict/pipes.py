@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuperf_widgets.analysis.roofline import counts_operations
-from gpuperf_widgets.analysis.roofline.flops import SCALAR, has_narrow_fp64, scalar_work
-from gpuperf_widgets.analysis.roofline.tensor_ops import tensor_work
 from gpuperf_widgets.analysis.thresholds import IDLE, LEVEL, LIMIT
 from gpuperf_widgets.analysis.verdict.figure import Figure
 from gpuperf_widgets.analysis.verdict.limit import Limit
@@ -17,6 +15,8 @@ from gpuperf_widgets.analysis.verdict.loads import Loads
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.catalog.names import parse, pct
 from gpuperf_widgets.metrics.catalog.parts import ROUNDING
+from gpuperf_widgets.metrics.flops.scalar import SCALAR, has_narrow_fp64, scalar_work
+from gpuperf_widgets.metrics.flops.tensor import tensor_work
 from gpuperf_widgets.metrics.table.cycles import PARTITIONS_PER_SM
 from gpuperf_widgets.schema import APPROXIMATE, LOWER_BOUND, Mask
 

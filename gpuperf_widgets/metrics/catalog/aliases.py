@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gpuperf_widgets.metrics.catalog.names import DURATION, parse, pct
+from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS, parse, pct
 
 #: Short keys, and the metrics that they stand for, best first.
 KEYS: dict[str, tuple[str, ...]] = {
@@ -26,6 +26,8 @@ KEYS: dict[str, tuple[str, ...]] = {
     "l2_hit_rate": ("lts__t_sector_hit_rate.pct",),
     "dram_read_bytes": ("dram__bytes_read.sum",),
     "dram_write_bytes": ("dram__bytes_write.sum",),
+    "dram_bytes": ("dram__bytes.sum",),
+    "flops": (FLOPS,),
 }
 
 #: Pascal's metric names, each with the name that later chips use.

@@ -11,6 +11,8 @@ DURATION = "gpu__time_duration.sum"
 #: Of a joined profile: the time that a launch's match took under the profiler, and the part of the
 #: traced time that has a match.
 PROFILED_DURATION, COVERED_DURATION = "profiled_duration", "covered_duration"
+#: The floating-point operations of all precisions, which no one counter holds.
+FLOPS = "flops"
 
 _NAME = re.compile(
     r"(?P<prefix>(?:(?:pm|warp)sampling:)?(?:(?:(?!__)\w)+\.)*?)"

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gpuperf_widgets.metrics.catalog.names import parse
+from gpuperf_widgets.metrics.catalog.names import FLOPS, parse
 
 #: The units in which times are shown, largest first, each with its length in ns.
 TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns"))
@@ -13,6 +13,7 @@ TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns"))
 _WHOLE_NAMES = (
     (r"(device|numa|nvlink|c2clink)__.*", ""),
     (r"(gpu__time|profiled|covered)_duration|profiler__pmsampler_interval_time", "ns"),
+    (FLOPS, "FLOP"),
     (r"(gpc|dram)__frequency", "hz"),
     (r"gpc__elapsed_cycles_max|sm__elapsed_cycles_avg|.*_interval_cycles", "cycle"),
     (r"derived__pct_occupancy_per_register_count", "%/register"),

@@ -20,9 +20,10 @@ from gpuperf_widgets.metrics.catalog.aliases import (
     modern,
     partition_twin,
 )
-from gpuperf_widgets.metrics.catalog.names import DURATION, Name, parse
+from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS, Name, parse
 from gpuperf_widgets.metrics.catalog.parts import is_throughput
 from gpuperf_widgets.metrics.catalog.ratios import PLAIN_PERCENTAGES, ratio_of
+from gpuperf_widgets.metrics.flops.total import total_flops
 from gpuperf_widgets.metrics.table import dram, equations
 from gpuperf_widgets.metrics.table.column import Column, total
 from gpuperf_widgets.metrics.table.cycles import (
@@ -159,6 +160,8 @@ class Table(Recorded):
                     yield self.literal(other)
         if str(wanted) == DURATION:
             yield self.cycles.duration
+        elif name == FLOPS and not twins:
+            yield total_flops(self)
         elif wanted.is_hardware and wanted.rollup:
             derived = self._submetric(wanted, twins)
             if wanted.basis == "active":

@@ -1,8 +1,10 @@
 """Floating-point work outside the tensor cores, and the most that the GPU could have done."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,8 +16,17 @@ from gpuperf_widgets.metrics.catalog.gpus import (
     capabilities_with,
 )
 from gpuperf_widgets.metrics.table.column import Column, total
-from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import LOWER_BOUND, Mask
+
+if TYPE_CHECKING:
+    from gpuperf_widgets.metrics.table.table import Table
+
+
+class Done(NamedTuple):
+    """One precision's operations: in all, and per second."""
+
+    amount: Column
+    rate: Column
 
 
 class Work(NamedTuple):
@@ -81,6 +92,11 @@ def known_total(table: Table, terms: Sequence[Column], whole: Mask) -> Column:
 
 
 def scalar_work(table: Table, precision: Precision) -> Work:
+    """Return a precision's operations with their roof."""
+    return Work(*scalar_done(table, precision), _scalar_peak(table, precision))
+
+
+def scalar_done(table: Table, precision: Precision) -> Done:
     """Count a precision's operations from its thread instructions."""
     counts, rates, needed = [], [], []
     for op, factor in precision.operations.items():
@@ -96,7 +112,7 @@ def scalar_work(table: Table, precision: Precision) -> Work:
         lacking = [need & ~term.known for term, need in zip(terms, needed, strict=True)]
         return known_total(table, terms, ~np.any(lacking, axis=0))
 
-    return Work(summed(counts), summed(rates), _scalar_peak(table, precision))
+    return Done(summed(counts), summed(rates))
 
 
 def _has_instruction(table: Table, op: str) -> Mask:

@@ -6,21 +6,31 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuperf_widgets.analysis.results import Texts
-from gpuperf_widgets.analysis.roofline.flops import Work, as_roof, known_total, peak_rate, sm_clock
 from gpuperf_widgets.metrics.catalog.gpus import BY_CC, Trait, capabilities_with
+from gpuperf_widgets.metrics.flops.scalar import (
+    Done,
+    Work,
+    as_roof,
+    known_total,
+    peak_rate,
+    sm_clock,
+)
 from gpuperf_widgets.metrics.table.column import Column
-from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import UPPER_BOUND, Mask
+
+if TYPE_CHECKING:
+    from gpuperf_widgets.metrics.table.table import Table
 
 _COUNTER = re.compile(
     r"sm(?:sp)?__ops_path_tensor(?:_op_(?P<op>[a-z]+))?_src_(?P<src>\w+?)"
     r"(?:_dst_(?P<dst>[a-z0-9]+))?(?:_sparsity_(?P<sparsity>on|off))?(?:_realtime)?"
 )
+_COUNT, _RATE = ".sum", ".sum.per_second"
 _NEVER_SPARSE = frozenset(("fp64", "int1"))
 # A parent and its children are counted in different passes, so they differ by up to this fraction.
 _AGREEMENT = 0.02
@@ -150,11 +160,20 @@ def _dense_fp16_roof(table: Table, peaks: dict[Node, Column]) -> Column:
     return highest("off").or_else(highest(""))
 
 
-def tensor_work(table: Table) -> tuple[Work, Texts]:
+def _each(table: Table, nodes: list[Node], suffix: str) -> dict[Node, Column]:
+    return {node: table[node.counter + suffix] for node in nodes}
+
+
+def tensor_done(table: Table) -> Done:
+    """Count the tensor cores' operations, on every input type."""
+    nodes = _nodes(table)
+    return Done(*(_total(table, _each(table, nodes, suffix)) for suffix in (_COUNT, _RATE)))
+
+
+def tensor_work(table: Table) -> tuple[Work, NDArray[np.object_]]:
     """Return the tensor cores' work, and the input type that each row's roof stands for."""
     nodes = _nodes(table)
-    rates = {node: table[f"{node.counter}.sum.per_second"] for node in nodes}
-    counts = {node: table[f"{node.counter}.sum"] for node in nodes}
+    rates, counts = _each(table, nodes, _RATE), _each(table, nodes, _COUNT)
     peaks = {node: _peak(table, node) for node in nodes}
     rate, count = _total(table, rates), _total(table, counts)
 

@@ -1,0 +1,1 @@
+"""Floating-point work: the short key `flops`, and each precision's part for the roofline."""
