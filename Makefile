@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 USER_READY := .venv/.installed
 DEV_READY := .venv/.installed-dev
+DOCS_READY := .venv/.installed-docs
 ORACLE_READY := .venv/.installed-oracle
 
-.PHONY: demo test lint lab bench clean
+.PHONY: demo test lint docs docs-refresh lab bench clean
 
 ## Print the example's operator rollup, and write its report to build/demo.html.
 demo: $(USER_READY)
@@ -20,6 +21,14 @@ lint: $(DEV_READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+## Build the manual's site in build/docs. A broken link or anchor fails it.
+docs: $(DOCS_READY)
+	$(BIN)/sphinx-build -q -E -W --keep-going -d build/doctrees docs build/docs
+
+## Rewrite the tables and thresholds that the manual takes from the code.
+docs-refresh: $(USER_READY)
+	$(BIN)/python -m docs.generate
 
 lab: $(DEV_READY)
 	$(BIN)/jupyter lab notebooks/01-tour.ipynb
@@ -41,6 +50,10 @@ $(USER_READY): pyproject.toml | $(BIN)/python
 
 $(DEV_READY): pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@ $(USER_READY)
+
+$(DOCS_READY): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[docs]'
 	touch $@ $(USER_READY)
 
 # NVIDIA's own reader, which some tests compare with. It has no wheel for some platforms.

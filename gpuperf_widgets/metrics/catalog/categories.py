@@ -23,6 +23,21 @@ class Category:
     OTHER = "other"
 
 
+#: What each category holds.
+CONTENTS = {
+    Category.MATMUL: "Matrix products",
+    Category.CONVOLUTION: "Convolutions and their gradients",
+    Category.ATTENTION: "Fused attention, such as FlashAttention",
+    Category.NORMALIZATION: "Batch, layer, group, instance and RMS normalization",
+    Category.SOFTMAX: "Softmax and its logarithm",
+    Category.REDUCTION: "Sums, means, norms, maxima and pooling",
+    Category.ELEMENTWISE: "Arithmetic, activations, fills, dropout, copies and casts",
+    Category.LAYOUT: "A library's own padding and conversions, such as NCHW to NHWC",
+    Category.INDEXING: "Gathers, scatters, embeddings and concatenation",
+    Category.OPTIMIZER: "Fused optimizers, and `_foreach_` operators inside `Optimizer.step`",
+    Category.COMMUNICATION: "NCCL and its relatives",
+    Category.OTHER: "Everything else, including most kernels that you wrote yourself",
+}
 #: The elementwise kernels that torch.compile writes.
 COMPILED = "^triton_poi_"
 Rules = tuple[tuple[str, re.Pattern[str]], ...]

@@ -18,7 +18,9 @@ TOPICS = {"speed_of_light", "warp_stalls", "l1tex_paths", "occupancy", "timeline
 TOPICS |= {"operators", "time_breakdown"}
 DOCUMENTED = set(
     re.findall(
-        r"^\| `(\w+)` \|", (Path(__file__).parents[3] / "docs/findings.md").read_text(), re.M
+        r"^\| `(\w+)` \|",
+        (Path(__file__).parents[3] / "docs/reference/findings.md").read_text(),
+        re.M,
     )
 )
 
