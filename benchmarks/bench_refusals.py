@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.harness import Figure, measure
 from benchmarks.inputs import READY
 from gpuperf_widgets.readers.streams import limits
-from tests.support.report_writer import Report, Result
+from tests.support.report_writer import Report, Result, message, prefixed
 
 _REFUSE = """
     try:
@@ -37,6 +37,32 @@ def _long_csv() -> bytes:
     return _LONG_HEADER + b"".join(rows)
 
 
+def _resaved_csv() -> bytes:
+    return _long_csv().replace(b'"', b"").replace(b",", b";").replace(b"\n", b"\r\n")
+
+
+def _resaved_wide_csv() -> bytes:
+    header = b"ID,Process ID,Kernel Name" + b"".join(b",sm__m%d.sum" % n for n in range(1000))
+    rows = (b"\n%d,7,k" % n + b",1" * 1000 for n in range(limits.CELLS // 1000 + 1))
+    return header + b"".join(rows)
+
+
+def _console() -> bytes:
+    title = b"  k() (1, 1, 1)x(32, 1, 1), Context 1, Stream 7, Device 0, CC 8.6\n"
+    table = b"    Section: Command line profiler metrics\n    sm__cycles_active.sum  cycle  1\n"
+    return (title + table) * (limits.RESULTS + 1)
+
+
+def _bomb(start: bytes, filling: bytes) -> bytes:
+    return gzip.compress(start) + gzip.compress(filling * ((16 << 20) // len(filling))) * 250
+
+
+def _code_bomb() -> bytes:
+    size = 4000 << 20
+    block = prefixed(message({1: 1, 5: size + 4})) + size.to_bytes(4, "little")
+    return _bomb(Report().data + block, b"\0")
+
+
 def _raw_counts() -> bytes:
     rows = (b"%d,sm__m%d,1\n" % divmod(n, 1000) for n in range(2_001_000))
     return b"kernel,counter,value\n" + b"".join(rows)
@@ -59,6 +85,11 @@ _CASES: tuple[tuple[str, Callable[[], bytes], str], ...] = (
     ("the same with 20 metrics, gzipped", lambda: _gzipped(limits.RESULTS + 1, 20), _LIMIT),
     ("a report of too many values", lambda: _report(limits.CELLS // 2000 + 1, 2000), _LIMIT),
     ("a CSV of too many launches", _long_csv, _LIMIT),
+    ("the same, saved again by a spreadsheet", _resaved_csv, _LIMIT),
+    ("a wide CSV of too many values, saved again", _resaved_wide_csv, _LIMIT),
+    ("console text of too many launches", _console, _LIMIT),
+    ("a gzip bomb of compiled code", _code_bomb, _LIMIT),
+    ("a gzip bomb of text", lambda: _bomb(b"", b"x" * 63 + b"\n"), _LIMIT),
     ("raw counts in too many lines", lambda: b"counter,value\n" + b"a,1\n" * 5_000_001, _LIMIT),
     (
         "a GPU Trace table of too many lines",

@@ -6,7 +6,8 @@ import csv
 import math
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,14 +115,16 @@ def _records(source: Source, header: _Header) -> Iterator[list[str]]:
     above = header.line + 1
     body = islice(lines(source.name, source.stream, above + _MAX_ROWS), above, None)
     # A quoted cell that runs over several lines needs its newlines back.
-    ended_lines = (f"{line}\n" for line in body)
+    ended_lines = map(add, body, repeat("\n"))
     reader = csv.reader(ended_lines, delimiter=header.delimiter, skipinitialspace=True)
     width = max(position for position, name in enumerate(header.columns) if name) + 1
-    commented_rows, size = [], 0
+    commented_rows = []
     try:
         for row in reader:
-            text = "".join(row)
-            if not text.strip() or row[0].startswith(FENCE):
+            if len(row) == width and row[0][:1].isalnum():
+                yield row  # Nearly every row is like this, and needs no closer look.
+                continue
+            if not "".join(row).strip() or row[0].startswith(FENCE):
                 continue
             line = above + reader.line_num
             if row[0].startswith("#"):
@@ -132,8 +135,6 @@ def _records(source: Source, header: _Header) -> Iterator[list[str]]:
                 raise ProfileError(
                     f"{source.name}, line {line}, has {len(row)} cells, but the header has {width}."
                 )
-            size += len(text)
-            limits.check(source.name, "the size of its text", size, limits.TEXT_BYTES)
             yield row
     except csv.Error as error:
         raise ProfileError(f"{source.name} is no valid CSV: {error}.") from None
@@ -159,12 +160,15 @@ def _columns(source: Source, header: _Header) -> dict[str, list[str]]:
     columns: dict[str, list[str]] = {name: [] for name in positions}
     # Labels repeat in many rows, so equal ones share one string to save memory.
     labels: dict[str, dict[str, str]] = {name: {} for name in positions if name != "value"}
-    records, checked = _records(source, header), False
+    records, checked, text_size = _records(source, header), False, 0
     while batch := list(islice(records, _BATCH_ROWS)):
+        by_column = list(zip(*batch, strict=False))
+        text_size += sum(len("".join(cells)) for cells in by_column)
+        limits.check(source.name, "the size of its text", text_size, limits.TEXT_BYTES)
         for name, position in positions.items():
-            cells = [row[position] for row in batch]
+            cells = by_column[position]
             if name == "value":
-                columns[name] += map(_tidy, cells)
+                columns[name] += map(str.strip, cells)
                 continue
             known = labels[name]
             known.update({cell: _tidy(cell) for cell in set(cells).difference(known)})

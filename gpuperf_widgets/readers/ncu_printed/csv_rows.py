@@ -194,9 +194,9 @@ class WideTable(CsvTable):
 
     def __init__(self, header: Header, results: Results) -> None:
         super().__init__(header, results)
-        results.check(metrics=len(header.cells))
         identity = set(self._identity)
         self._columns = [j for j, cell in enumerate(header.cells) if cell and j not in identity]
+        results.check(metrics=len(self._columns))
         self._width = max([*self._columns, *identity]) + 1
         # With fewer than two positions, `itemgetter` would not return a tuple.
         self._pick = itemgetter(*self._columns, 0, 0)

@@ -69,6 +69,7 @@ class Results:
         self.numbers = Numbers(name, decimal)
         self._two_forms, self._numbers_with_point = TwoForms(), Numbers(name, ".")
         self.found: list[Result] = []
+        self._expected = 0
         self.units: dict[str, str] = {}
         self._layouts: dict[tuple[tuple[Key, ...], str, bool], Layout] = {}
         # Launches with equal texts, and rows with equal keys, share one object to save memory.
@@ -83,9 +84,15 @@ class Results:
             names.update(text)
         return names
 
+    def expect(self, launches: int, metrics: int = 0) -> None:
+        """Learn that the file has at least so many launches and metrics, before they are read."""
+        self._expected = max(self._expected, launches)
+        self.check(metrics=metrics)
+
     def check(self, launches: int = 0, metrics: int = 0) -> None:
         """Refuse the file if it is past a limit. The arguments count what is not added yet."""
-        launches, metrics = launches + len(self.found), max(metrics, len(self.units))
+        launches = max(launches + len(self.found), self._expected)
+        metrics = max(metrics, len(self.units))
         limits.check(self.name, "the number of launches", launches, LAUNCHES)
         limits.check(self.name, "the number of metrics", metrics, METRICS)
         limits.check(self.name, "launches times metrics", launches * metrics, limits.CELLS)

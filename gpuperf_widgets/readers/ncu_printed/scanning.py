@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from gpuperf_widgets.errors import NotAProfile, ProfileError
 from gpuperf_widgets.readers.ncu_printed import other_formats, problems
 from gpuperf_widgets.readers.ncu_printed.console import Console
-from gpuperf_widgets.readers.ncu_printed.counting import check_launches
+from gpuperf_widgets.readers.ncu_printed.counting import count_launches
 from gpuperf_widgets.readers.ncu_printed.csv_header import Header, find_header
 from gpuperf_widgets.readers.ncu_printed.csv_rows import CsvTable, LongTable, WideTable
 from gpuperf_widgets.readers.ncu_printed.gui_csv import GuiTable, SidewaysTable
@@ -224,7 +225,7 @@ def scan(source: Source, decimal: str | None) -> Results:
     """Find every launch in a text."""
     results = Results(source.name, decimal)
     log = _Log(results)
-    for block in read_blocks(source, check_launches):
+    for block in read_blocks(source, partial(count_launches, results)):
         log.take_block(block)
     log.finish()
     return results

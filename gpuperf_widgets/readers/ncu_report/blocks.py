@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.readers.ncu_report.code import Spool, Store
-from gpuperf_widgets.readers.ncu_report.messages import decode, messages, text
+from gpuperf_widgets.readers.ncu_report.messages import decode, text
 from gpuperf_widgets.readers.streams import limits
 from gpuperf_widgets.readers.streams.source import Source, read_ahead
 
 MAGIC = b"NVR\0"
 _VERSION = 7
+_LENGTH = struct.Struct("<I")
+_WINDOW_BYTES = 1 << 14
 # A stream is copied ahead only if its results are so small that a limit comes within this many
 # bytes. Larger ones take longer to unpack than to decode, so counting them first would gain little.
 _MOST_AHEAD = 4 << 30
@@ -43,21 +47,39 @@ class _CutShort(Exception):
     pass
 
 
+def _outline(header: bytes) -> tuple[int, int]:
+    """Return the size of a block, with this header and its length, and its number of results."""
+    block = decode("Block", header)
+    results = sum(getattr(block, field) for field, _, _ in _RESULTS)
+    if not header or 4 * results > block.size:
+        raise DecodeError
+    return 4 + len(header) + block.size, results
+
+
 def _count_results(stream: IO[bytes], first_block: int, size: int) -> int:
     """Count the results in whole blocks. Both positions are from where the stream stands."""
-    start, at, count, block = stream.tell(), first_block, 0, messages()["Block"]()
-    with suppress(DecodeError):
-        for _ in range(3 * limits.RESULTS):
+    start, at, count, blocks = stream.tell(), first_block, 0, 0
+    # Small blocks come many to a read, and their headers are much alike.
+    outline, length_at = lru_cache(maxsize=1024)(_outline), _LENGTH.unpack_from
+    with suppress(DecodeError, struct.error):
+        while count <= limits.RESULTS and blocks < 3 * limits.RESULTS:
             stream.seek(start + at)
-            length = int.from_bytes(stream.read(4), "little")
-            if not 0 < length <= limits.ENTRY_BYTES or count > limits.RESULTS:
+            window, within = stream.read(_WINDOW_BYTES), 0
+            (length,) = length_at(window)
+            if length > limits.ENTRY_BYTES:
                 break
-            block.ParseFromString(stream.read(length))
-            at += 4 + length + block.size
-            own = block.kernels + block.ranges + block.command_lists + block.graphs
-            if at > size or 4 * own > block.size:
-                break
-            count += own
+            if 4 + length > len(window):
+                within, results = _outline(window[4:] + stream.read(4 + length - len(window)))
+                count += results * (at + within <= size)
+            while within + 4 <= len(window):
+                end = within + 4 + length_at(window, within)[0]
+                if end > len(window):
+                    break
+                step, results = outline(window[within + 4 : end])
+                within, blocks = within + step, blocks + 1
+                if at + within <= size:
+                    count += results
+            at += within
     return count
 
 
@@ -176,6 +198,8 @@ class Blocks:
         self._skip(start + size - self.position)
 
     def _skip(self, size: int) -> None:
+        if self._source.allowance is not None:
+            self._source.allowance.check_room_for(self.position + size)
         if self._source.size is None:
             for _ in self._pieces(size):
                 pass

@@ -63,9 +63,11 @@ class Source:
     head: bytes
     path: Path | None = None
     size: int | None = None
+    #: Set if the file is being unpacked.
+    allowance: Allowance | None = None
 
 
-class _Allowance:
+class Allowance:
     """How much one file may unpack to, over all its layers and members."""
 
     def __init__(self, packed: Source) -> None:
@@ -74,9 +76,17 @@ class _Allowance:
     def spend(self, size: int) -> None:
         """Count unpacked bytes, and refuse the file once they are too many."""
         self._spent += size
-        by_ratio = limits.UNPACKED_RATIO * self._packed.stream.tell()
+        self._check(self._spent, self._packed.stream.tell())
+
+    def check_room_for(self, size: int) -> None:
+        """Refuse the file now, if even the whole of it may not unpack to so many bytes."""
+        if self._packed.size is not None:
+            self._check(size, self._packed.size)
+
+    def _check(self, unpacked: int, packed: int) -> None:
+        by_ratio = limits.UNPACKED_RATIO * packed
         limit = min(max(by_ratio, limits.UNPACKED_FREELY), limits.UNPACKED_BYTES)
-        if self._spent > limit:
+        if unpacked > limit:
             raise ProfileError(
                 f"{self._packed.name}: its decompressed size in bytes is over the limit of "
                 f"{limit:,}. If you trust the file, decompress it first."
@@ -90,7 +100,7 @@ class _Forward(io.RawIOBase):
     """
 
     def __init__(
-        self, name: str, inner: Any, head: bytes = b"", allowance: _Allowance | None = None
+        self, name: str, inner: Any, head: bytes = b"", allowance: Allowance | None = None
     ) -> None:
         self._name, self._inner, self._allowance = name, inner, allowance
         self._pending, self._position = memoryview(head), 0
@@ -230,15 +240,15 @@ def unpack(source: Source) -> Generator[Source, None, None]:
 
     A saved profile is a zip archive too. It is yielded whole, and can seek.
     """
-    return _unpack(source, 0, _Allowance(source))
+    return _unpack(source, 0, Allowance(source))
 
 
-def _unpack(source: Source, depth: int, allowance: _Allowance) -> Generator[Source, None, None]:
+def _unpack(source: Source, depth: int, allowance: Allowance) -> Generator[Source, None, None]:
     def inside(name: str, stream: Any) -> Iterator[Source]:
         if depth == _MAX_WRAPPERS:
             raise ProfileError(f"{source.name} is packed more than {_MAX_WRAPPERS} times over.")
         unpacked = _as_source(name, _Forward(name, stream, allowance=allowance))
-        return _unpack(unpacked, depth + 1, allowance)
+        return _unpack(replace(unpacked, allowance=allowance), depth + 1, allowance)
 
     if source.head.startswith(_GZIP_MAGIC):
         yield from inside(source.name, gzip.GzipFile(fileobj=source.stream, mode="rb"))

@@ -6,6 +6,9 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
 
 from gpuperf_widgets.progress import progress
 from gpuperf_widgets.readers.streams import limits
@@ -86,20 +89,26 @@ def decoded_blocks(name: str, chunks: Iterable[bytes]) -> Iterator[str]:
         yield _plain(unfinished_line + decoder.decode(b"", final=True))
 
 
-def read_blocks(
-    source: Source, check: Callable[[str, deque[bytes]], None] | None = None
-) -> Iterator[str]:
+class Chunks(NamedTuple):
+    """All the bytes of a file, their number, and the number of its lines."""
+
+    pieces: deque[bytes]
+    size: int
+    lines: int
+
+
+def read_blocks(source: Source, check: Callable[[Chunks], None] | None = None) -> Iterator[str]:
     """Yield a file's text as `decoded_blocks` does, once its size is known to be within limits.
 
-    `check` is first given the file's name and all its bytes, so that it can refuse them too.
+    `check` is first given all the file's bytes, so that it can refuse them too.
     """
     chunks = _read_chunks(source)
     if check is not None:
-        check(source.name, chunks)
-    return decoded_blocks(source.name, _with_progress(source.name, chunks))
+        check(chunks)
+    return decoded_blocks(source.name, _with_progress(source.name, chunks.pieces))
 
 
-def _read_chunks(source: Source) -> deque[bytes]:
+def _read_chunks(source: Source) -> Chunks:
     """Read the whole file before any is parsed, so that input past a limit is refused quickly."""
     name = source.name
     limits.check(name, "the text's size in bytes", source.size or 0, limits.TEXT_BYTES)
@@ -113,11 +122,12 @@ def _read_chunks(source: Source) -> deque[bytes]:
         if first_end >= 0:
             line_length = len(chunk) - chunk.rfind(line_end) - 1
         size += len(chunk)
-        line_count += chunk.count(line_end)
+        # NumPy counts several times as fast as `bytes.count`.
+        line_count += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(line_end)))
         limits.check(name, "the text's size in bytes", size, limits.TEXT_BYTES)
         limits.check(name, "the number of lines", line_count, limits.TEXT_BYTES // _BYTES_PER_LINE)
         chunks.append(chunk)
-    return chunks
+    return Chunks(chunks, size, line_count)
 
 
 def _with_progress(name: str, chunks: deque[bytes]) -> Iterator[bytes]:

@@ -11,12 +11,21 @@ from gpuperf_widgets.readers.gpu_trace import files
 from gpuperf_widgets.readers.ncu_printed import results, scanning
 from gpuperf_widgets.readers.ncu_report import blocks
 from gpuperf_widgets.readers.streams import limits, source, text
-from tests.support.report_writer import Result, report
+from tests.support.report_writer import Report, Result, message, prefixed, report
 
 LONG = '"ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
 LONG_ROWS = '"{0}","k","sm__a.sum","","1"\n"{0}","k","sm__b.sum","","2"\n'
 WIDE = '"ID","Kernel Name","sm__a.sum","sm__b.sum"\n"","","",""\n'
 WIDE_ROW = '"{0}","k","1","2"\n'
+RESAVED = "Kernel Name;ID;Metric Name;Metric Unit;Metric Value\r\n"
+RESAVED_ROWS = '"k;""x""";{0};sm__a.sum;;1\r\n"k;""x""";{0};sm__b.sum;;2\r\n'
+WRAPPED = '"ID,""Kernel Name"",""sm__a.sum"",""sm__b.sum"""\n","""","""","""""\n'
+WRAPPED_ROW = '"{0},""k"",""1"",""2"""\n'
+CONSOLE = """  k{0}() (1, 1, 1)x(32, 1, 1), Context 1, Stream 7, Device 0, CC 8.6
+    Section: Command line profiler metrics
+    sm__a.sum  1
+    sm__b.sum  2
+"""
 
 
 def opened(content):
@@ -33,9 +42,13 @@ def never(*_):
         (LONG, LONG_ROWS, (results, "LAUNCHES", 50), "launches is 51,"),
         (WIDE, WIDE_ROW, (results, "LAUNCHES", 50), "launches is 51,"),
         (WIDE, WIDE_ROW, (limits, "CELLS", 100), "metrics is 102,"),
+        (RESAVED, RESAVED_ROWS, (results, "LAUNCHES", 50), "launches is 51,"),
+        (WRAPPED, WRAPPED_ROW, (limits, "CELLS", 100), "metrics is 102,"),
+        ("", LONG + LONG_ROWS.format(0), (results, "LAUNCHES", 50), "launches is 51,"),
+        ("", CONSOLE, (results, "LAUNCHES", 50), "launches is 51,"),
     ],
 )
-def test_a_csv_has_its_launches_counted_first(monkeypatch, header, rows, limit, found):
+def test_a_text_has_its_launches_counted_first(monkeypatch, header, rows, limit, found):
     monkeypatch.setattr(*limit)
     monkeypatch.setattr(text, "CHUNK_BYTES", 100)
     output = "".join(f'"{n}","loss"\n' for n in range(100, 200))
@@ -44,6 +57,30 @@ def test_a_csv_has_its_launches_counted_first(monkeypatch, header, rows, limit, 
     monkeypatch.setattr(scanning._Log, "take_block", never)
     with pytest.raises(gw.ProfileError, match=found):
         opened(within + rows.format(50))
+
+
+def test_console_text_of_too_many_values_is_refused_at_its_first_launch(monkeypatch):
+    monkeypatch.setattr(limits, "CELLS", 100)
+    assert opened("".join(map(CONSOLE.format, range(50)))).value.shape == (50, 2)
+    monkeypatch.setattr(results.Results, "add", never)
+    with pytest.raises(gw.ProfileError, match="metrics is 102,"):
+        opened("".join(map(CONSOLE.format, range(51))))
+
+
+@pytest.mark.parametrize("window", [4, 9, 50, 1 << 14])
+def test_a_reports_whole_blocks_are_counted_wherever_a_read_ends(monkeypatch, window):
+    made = report(*(Result(metrics={f"a__{'b' * n}.sum": n}) for n in range(1, 30)))
+    monkeypatch.setattr(blocks, "_WINDOW_BYTES", window)
+    for size, whole in ((len(made.data), 29), (len(made.data) - 1, 28), (made.ends[-2] + 6, 28)):
+        stream = io.BytesIO(made.data[:size])
+        assert blocks._count_results(stream, len(Report().data), size) == whole
+
+
+def test_code_that_is_too_large_to_unpack_is_refused_by_its_stated_size():
+    size = 2 << 30
+    block = prefixed(message({1: 1, 5: size + 4})) + size.to_bytes(4, "little")
+    with pytest.raises(gw.ProfileError, match="decompressed size"):
+        gw.open_profile(io.BytesIO(gzip.compress(Report().data + block)))
 
 
 def test_a_gpu_trace_table_has_its_rows_counted_first(monkeypatch):
