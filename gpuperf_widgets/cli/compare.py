@@ -12,20 +12,25 @@ from typing import Any
 import xarray as xr
 
 from gpuperf_widgets.aggregation.grouping import group_rows
-from gpuperf_widgets.analysis.compare import compared, wording
-from gpuperf_widgets.analysis.compare.caveats import times
-from gpuperf_widgets.analysis.compare.pairing import ALL, ORDER
-from gpuperf_widgets.analysis.labels import duration, shorten, signs_in
+from gpuperf_widgets.analysis.compare import comparison_of, gate_wording, wording
+from gpuperf_widgets.analysis.compare.conditions import Condition, parse_condition
+from gpuperf_widgets.analysis.compare.gates import Check, Outcome, all_passed, judge
+from gpuperf_widgets.analysis.compare.pairing import ALL
+from gpuperf_widgets.analysis.compare.runs import Comparison
 from gpuperf_widgets.analysis.levels import RANGES
 from gpuperf_widgets.cli import BAD_INPUT, arguments, printable
+from gpuperf_widgets.cli.compare_page import Gates, as_markdown, as_text
 from gpuperf_widgets.errors import warn
-from gpuperf_widgets.schema import objects
+from gpuperf_widgets.schema import QUALITIES, objects
 
-#: The exit status when time grew by more than the limit.
+#: The exit status when time or a metric is past its limit.
 SLOWER = 1
-_MOST_LISTED, _MOST_EXPLAINED = 20, 3
-_NAME_WIDTH = 44
-_OUTCOMES = {True: ("PASS", 0), False: ("FAIL", SLOWER), None: ("CANNOT TELL", BAD_INPUT)}
+_STATUSES = {True: 0, False: SLOWER, None: BAD_INPUT}
+_FAIL_IF_HELP = (
+    "exit with 1 if a metric is past a limit in any pair, and with 2 if that cannot be told. "
+    "A limit with a sign is a change: 'dram_bytes>+5%%', 'occupancy<-10%%'. Any other is a value "
+    "after: 'l2_hit_rate<80%%', 'duration>2ms'. Keep the quotes. May be repeated"
+)
 # The fields of the JSON, each with the variable of the comparison that it holds.
 _PAIR_FIELDS = {
     "name": "kernel",
@@ -53,6 +58,13 @@ def _percentage(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, not {text!r}")
 
 
+def _condition(text: str) -> Condition:
+    try:
+        return parse_condition(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(printable(error)) from None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", help=arguments.FILE_HELP)
     parser.add_argument("after", help="another")
@@ -70,7 +82,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="exit with 1 if time grew by more than this, and with 2 if that cannot be told",
     )
     parser.add_argument("--each", action="store_true", help="hold every pair to that limit too")
-    parser.add_argument("--format", choices=("table", "json"), default="table")
+    parser.add_argument(
+        "--fail-if",
+        type=_condition,
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help=_FAIL_IF_HELP,
+    )
+    # Scripts may rely on these abbreviations, which `--fail-if` would make ambiguous.
+    short = ("--fa", "--fai", "--fail", "--fail-")
+    parser.add_argument(*short, dest="fail_slower_than", type=_percentage, help=argparse.SUPPRESS)
+    parser.add_argument("--format", choices=tuple(_WRITERS), default="table")
     arguments.add_reading(parser)
 
 
@@ -78,15 +101,15 @@ def run(args: argparse.Namespace) -> int:
     limit = args.fail_slower_than
     if args.each and limit is None:
         raise ValueError("--each needs --fail-slower-than")
-    result = _compared(args)
+    comparison = _compared(args)
+    result = comparison.result
     for note in result.attrs["warnings"]:
         warn(note)
-    gate, outcome, status = None, "", 0
-    if limit is not None:
-        gate = wording.gate(result, limit, each=args.each)
-        word, status = _OUTCOMES[gate.passed]
-        outcome = f"{word}: {gate.reason}; the limit is {limit:g} %."
-    text = _json(result, gate) if args.format == "json" else printable(_text(result, outcome))
+    on_time = None if limit is None else wording.gate(result, limit, each=args.each)
+    on_metrics = [judge(comparison, condition) for condition in args.fail_if]
+    passed = all_passed([gate.passed for gate in (on_time, *on_metrics) if gate is not None])
+    status = _STATUSES[passed]
+    text = _WRITERS[args.format](result, Gates(on_time, limit, on_metrics, passed))
     try:
         print(text, flush=True)
     except BrokenPipeError:
@@ -97,12 +120,13 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _compared(args: argparse.Namespace) -> xr.Dataset:
+def _compared(args: argparse.Namespace) -> Comparison:
     before, after = arguments.load([args.before], args), arguments.load([args.after], args)
     by = arguments.grouping(args.by) if args.by and args.by != ALL else args.by
     if args.depth is None:
-        return compared(before, after, by=by)
-    return compared(_to_depth(before, args.depth), _to_depth(after, args.depth), by=by or RANGES)
+        return comparison_of(before, after, by=by)
+    before, after = _to_depth(before, args.depth), _to_depth(after, args.depth)
+    return comparison_of(before, after, by=by or RANGES)
 
 
 def _to_depth(ds: xr.Dataset, depth: int) -> xr.Dataset:
@@ -111,58 +135,7 @@ def _to_depth(ds: xr.Dataset, depth: int) -> xr.Dataset:
     return ds.assign_coords(nvtx=("kernel", objects(groups.labels)[groups.codes]))
 
 
-def _text(result: xr.Dataset, outcome: str) -> str:
-    sources = " → ".join(result["source"].values)
-    simulated = " · SIMULATED" if result["simulated"].values.any() else ""
-    order = wording.by_impact(result).tolist()
-    blocks = [
-        [sources + simulated, wording.headline(result)],
-        _pair_lines(result, order) if len(order) > 1 else [],
-        *(_evidence_lines(result, pair) for pair in order[:_MOST_EXPLAINED]),
-        _unpaired_lines(result),
-    ]
-    body = "\n\n".join("\n".join(lines) for lines in blocks if lines)
-    return "\n\n".join(filter(None, [body, signs_in(body), outcome]))
-
-
-def _line(name: str, first: str, second: str, last: str) -> str:
-    return f"{name:{_NAME_WIDTH}} {first:>13} {second:>13}  {last}"
-
-
-def _pair_lines(result: xr.Dataset, order: list[int]) -> list[str]:
-    lines = [_line("Pair", "Before", "After", "Change")]
-    for pair in order[:_MOST_LISTED]:
-        before, after = map(duration, result["duration"].values[pair])
-        change = times(result["speedup"].values[pair])
-        if result["paired_by"].values[pair] == ORDER:
-            change += " (paired by order)"
-        lines.append(_line(wording.pair_name(result, pair, _NAME_WIDTH), before, after, change))
-    if len(order) > _MOST_LISTED:
-        lines.append(f"and {len(order) - _MOST_LISTED:,} more")
-    return lines
-
-
-def _evidence_lines(result: xr.Dataset, pair: int) -> list[str]:
-    """List the metrics that explain a pair, under its name if there are several pairs."""
-    lines = [
-        _line(f"  {change.label}", change.before, change.after, change.change)
-        for change in wording.evidence(result, pair)
-    ]
-    if lines and result.sizes["kernel"] > 1:
-        title = f"{wording.pair_name(result, pair, 80)}: {wording.limiter_change(result, pair)}"
-        return [title.strip(), *lines]
-    return lines
-
-
-def _unpaired_lines(result: xr.Dataset) -> list[str]:
-    lines = [
-        _line(shorten(name, _NAME_WIDTH), side, launches, time)
-        for name, side, launches, time in wording.unpaired_rows(result, _MOST_LISTED)
-    ]
-    return [_line("Unpaired", "Only", "Launches", "Time"), *lines] if lines else []
-
-
-def _json(result: xr.Dataset, gate: wording.Gate | None) -> str:
+def _json(result: xr.Dataset, gates: Gates) -> str:
     pairs = _records(result, _PAIR_FIELDS)
     for pair, names in zip(pairs, result["evidence"].values, strict=True):
         pair["evidence"] = list(filter(None, names))
@@ -174,9 +147,36 @@ def _json(result: xr.Dataset, gate: wording.Gate | None) -> str:
         "pairs": pairs,
         "unpaired": _records(result, _UNPAIRED_FIELDS),
         "warnings": result.attrs["warnings"],
-        "gate": None if gate is None else gate._asdict(),
+        "gate": None if gates.on_time is None else gates.on_time._asdict(),
     }
+    if gates.on_metrics:
+        whole["fail_if"] = [_outcome_record(outcome, result) for outcome in gates.on_metrics]
+        whole["passed"] = gates.passed
     return json.dumps(whole, indent=2)
+
+
+def _outcome_record(outcome: Outcome, result: xr.Dataset) -> dict[str, Any]:
+    reason = f"{gate_wording.reason(outcome, result)} {gate_wording.command(outcome)}"
+    return {
+        "condition": outcome.condition.text,
+        "metric": outcome.condition.metric,
+        "unit": outcome.unit,
+        "passed": outcome.passed,
+        "reason": reason.rstrip(),
+        "checks": list(map(_check_record, outcome.checks)),
+    }
+
+
+def _check_record(check: Check) -> dict[str, Any]:
+    figures = {"before": check.before.value, "after": check.after.value, "change_pct": check.change}
+    return {
+        "name": check.name,
+        "scope": check.scope,
+        **{key: value if math.isfinite(value) else None for key, value in figures.items()},
+        "quality": [QUALITIES[check.before.quality], QUALITIES[check.after.quality]],
+        "passed": check.passed,
+        "doubt": check.doubt,
+    }
 
 
 def _records(result: xr.Dataset, fields: dict[str, str]) -> list[dict[str, Any]]:
@@ -189,3 +189,6 @@ def _plain(variable: xr.DataArray) -> Any:
     cells = variable.values.astype(object)
     cells[variable.isnull().values] = None
     return cells.tolist()
+
+
+_WRITERS = {"table": as_text, "json": _json, "markdown": as_markdown}

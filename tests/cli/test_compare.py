@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from gpuperf_widgets.cli import main
+from tests.support.markdown import AWKWARD_NAMES, kinds, texts
 
 HEADER = '"ID","Kernel Name","gpu__time_duration.sum","dram__bytes_read.sum"\n"","","ns","byte"\n'
 
@@ -75,3 +76,69 @@ def test_a_closed_pipe_does_not_turn_a_failure_into_a_pass(files):
     done = subprocess.run([sys.executable, "-c", script, *words], stdout=writer, check=False)
     os.close(writer)
     assert done.returncode == 1
+
+
+GROWTH = ["--fail-if", "dram_read_bytes>+5%"]
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--fail-if", "dram_read_bytes>+10%"], 0),
+        (GROWTH, 1),
+        ([*GROWTH, "--fail-if", "duration>1ms"], 1),
+        (["--fail-if", "duration>1ms", "--fail-slower-than", "1%"], 1),
+        ([*GROWTH, "--fail-slower-than", "50%"], 1),
+        ([*GROWTH, "--fail-if", "l2_hit_rate<50%"], 2),
+        (["--fail-if", "dram_read_bytes>5%"], 2),
+        (["--fail", "1%"], 1),
+    ],
+)
+@pytest.mark.parametrize("form", ["table", "json", "markdown"])
+def test_the_worst_gate_gives_the_status(files, options, status, form):
+    paths = files({"a": 100, "b": 100}, {"a": 108, "b": 100})
+    assert main(["compare", *paths, *options, "--format", form]) == status
+
+
+def test_every_row_that_fails_is_named(files, capsys):
+    names = [f"kernel{number}" for number in range(30)]
+    paths = files(dict.fromkeys([*names, "same"], 100), dict.fromkeys(names, 110) | {"same": 100})
+    assert main(["compare", *paths, *GROWTH]) == 1
+    verdict, _, *rows = capsys.readouterr().out.split("\n\n")[-1].splitlines()
+    assert verdict == "FAIL: dram_read_bytes>+5%: past the limit in 30 pairs."
+    assert [row.split()[0] for row in rows] == names
+
+
+def test_a_condition_that_a_shell_has_cut_short(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "a", "b", "--fail-if", "dram_bytes"])
+    assert "Put the condition in quotes" in capsys.readouterr().err
+
+
+def test_conditions_in_json(files, capsys):
+    paths = files({"a": 100, "b": 0}, {"a": 102, "b": 1})
+    assert main(["compare", *paths, *GROWTH, "--format", "json"]) == 1
+    found = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+    checks = found["fail_if"][0]["checks"]
+    assert found["passed"] is False
+    assert [(c["name"], c["change_pct"], c["passed"]) for c in checks] == [
+        ("a", 2, True),
+        ("b", None, False),
+    ]
+
+
+def test_markdown_keeps_names_as_text(files, capsys):
+    before = {name: 100 + at for at, name in enumerate(AWKWARD_NAMES)}
+    paths = files(before, {name: 2 * time for name, time in before.items()})
+    assert main(["compare", *paths, *GROWTH, "--format", "markdown"]) == 1
+    page = capsys.readouterr().out
+    cells = [cell.replace("\\|", "|") for cell in texts(page, "table_cell")]
+    assert all(cells.count(name) == 2 for name in AWKWARD_NAMES)
+    assert texts(page, "strong") == ["FAIL:"]
+    plain = {"heading", "paragraph", "blank_line", "text", "codespan", "strong"}
+    assert {kind for kind in kinds(page) if not kind.startswith("table")} == plain
+
+
+def test_markdown_has_the_warnings(files, capsys):
+    assert main(["compare", *files({"a": 1}, {"a": "n/a"}), "--format", "markdown"]) == 0
+    assert "**Warning:** " in capsys.readouterr().out

@@ -77,7 +77,7 @@ def headline_parts(result: xr.Dataset) -> Headline:
         untimed = f"No pair has a duration on both sides. {limiter_change(result, top)}"
         return Headline(untimed.strip(), rest=unpaired)
     change = f", {duration(old)} → {duration(new)}{_in_cycles(result, old / new)}."
-    change += _other_launches(result)
+    change += other_launches(result)
     rest = f"{change} {_largest_change(result, top)}".rstrip()
     return Headline(f"{scope}: ", times(old / new), rest + unpaired)
 
@@ -114,7 +114,7 @@ def _compared_times(result: xr.Dataset) -> tuple[str, float, float]:
     return "In all", old, new
 
 
-def _other_launches(result: xr.Dataset) -> str:
+def other_launches(result: xr.Dataset) -> str:
     """Say if the pairs' launches changed in number, as a range or a total hides what is gone."""
     had, has = result["launches"].values.sum(axis=0)
     if had == has or result["frames"].values.any():
@@ -250,7 +250,7 @@ def gate(result: xr.Dataset, limit: float, *, each: bool = False) -> Gate:
     if (result["paired_by"].values != ALL).any():
         speedups |= _paired_speedups(result, each)
     # Work that is gone may have been optimised away, or the run may have stopped early.
-    unpaired = _unpaired_clause(result)
+    unpaired = unpaired_clause(result)
     for what, speedup in speedups.items():
         slower = 100 * (1 / speedup - 1)
         # Exactly at the limit passes, whatever the last bit of the quotient says.
@@ -264,7 +264,7 @@ def gate(result: xr.Dataset, limit: float, *, each: bool = False) -> Gate:
     return Gate(True, reason + unpaired)
 
 
-def _unpaired_clause(result: xr.Dataset) -> str:
+def unpaired_clause(result: xr.Dataset) -> str:
     """Say how much work had no partner, to follow the gate's reason."""
     if not result.sizes["unpaired"]:
         return ""
