@@ -44,13 +44,14 @@ def locate(code_handle: object, column: str) -> Located:
     line = max(sorted(filter(None, amounts)), key=amounts.__getitem__, default=None)
     if line is None:
         return Located()
-    share = 100 * amounts[line] / found.counts[column].clip(lower=0).sum()
+    share = 100 * amounts[line] / found.columns[column].clip(min=0).sum()
     if share < LEAST_SHARE or amounts[line] < amounts.get(None, 0):
         return Located()
     if column in found.reasons:
-        once = distinct(launches)
-        taken = found if len(once) == found.launches else instructions_of(once, only=column)
-        if _by_line(taken, column)[line] < LEAST_SAMPLES:
+        once, taken = distinct(launches), amounts
+        if len(once) < found.launches:
+            taken = _by_line(instructions_of(once, only=column), column)
+        if taken[line] < LEAST_SAMPLES:
             return Located()
         if amounts[line] < _in_routines(found, column):
             return Located()
@@ -75,7 +76,7 @@ def _caveat(line: Line, column: str) -> str:
 
 def _in_routines(found: Instructions, column: str) -> float:
     """Add a column up over the compiler's subroutines."""
-    return float(found.counts[column][[bool(one and one.routine) for one in found.places]].sum())
+    return float(found.columns[column][[bool(one and one.routine) for one in found.places]].sum())
 
 
 def _has_lines(launches: Iterable[CodeHandle]) -> bool:
@@ -88,8 +89,8 @@ def _by_line(found: Instructions, column: str) -> dict[Line | None, float]:
     The compiler's subroutines are left out, since the table does not say which line called them.
     """
     amounts: dict[Line | None, float] = defaultdict(float)
-    if column in found.counts:
-        for place, amount in zip(found.places, found.counts[column].tolist(), strict=True):
+    if column in found.columns:
+        for place, amount in zip(found.places, found.columns[column].tolist(), strict=True):
             if amount > 0 and not (place and place.routine):
                 amounts[place and CHARGES["user"](place)] += amount
     return amounts

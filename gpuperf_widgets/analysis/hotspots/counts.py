@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,13 @@ from gpuperf_widgets.schema import Floats, make_profile
 
 @dataclass
 class Instructions:
-    """Some launches' instructions. `counts`, `addresses`, `places` and `modules` run in step.
+    """Some launches' instructions. `columns`, `addresses`, `places` and `modules` run in step.
 
-    `counts` has a column for each of `MEASURES`, all NaN if it was not recorded, and one for each
-    of `reasons`. `cautions` say where the sums are not what a reader would take them for.
+    `columns` has those of `MEASURES` that were recorded, and each of `reasons`. `cautions` say
+    where the sums are not what a reader would take them for.
     """
 
-    counts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    columns: dict[str, Floats] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)
     addresses: list[int] = field(default_factory=list)
     places: list[Place | None] = field(default_factory=list)
@@ -46,6 +47,12 @@ class Instructions:
     launches: int = 0
     #: How many stall samples were taken. The sums have more if they are scaled, or borrowed.
     samples_taken: float = 0.0
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        """`columns` as a table, in which a measure that was not recorded is all NaN."""
+        table = pd.DataFrame(self.columns, index=pd.RangeIndex(len(self.addresses)))
+        return table.reindex(columns=[*MEASURES, *self.reasons])
 
 
 def distinct(launches: Sequence[CodeHandle | None]) -> list[CodeHandle]:
@@ -73,7 +80,7 @@ def instructions_of(launches: Sequence[CodeHandle | None], only: str | None = No
         found.samples_taken += float(np.sum(columns.get("samples", 0)))
         settings = [code.counts.get(name) for name in SAMPLER_SETTINGS]
         total = sums[code.modules, tuple(one and one.total for one in settings)]
-        total.add(addresses, {name: times * values for name, values in columns.items()})
+        total.add(addresses, {name: float(times) * values for name, values in columns.items()})
         total.fp64 += times * fp64_total(code.counts)
 
     if len(profiled) < found.launches:
@@ -86,14 +93,17 @@ def instructions_of(launches: Sequence[CodeHandle | None], only: str | None = No
             found.cautions.append(
                 f"Only {count:,} of these {len(launches):,} launches recorded {column} by address."
             )
-    modules, frames = [own for own, _ in sums], [total.frame() for total in sums.values()]
-    fp64 = list(map(fp64_by_address, frames, modules, (total.fp64 for total in sums.values())))
-    if all(column is not None for column in fp64):
-        frames = [frame.assign(**{FP64: own}) for frame, own in zip(frames, fp64, strict=True)]
+    modules, totals = [own for own, _ in sums], list(sums.values())
+    fp64 = list(map(_Sum.fp64_by_address, totals, modules))
+    known = [column for column in fp64 if column is not None]
+    if len(known) == len(totals):
+        for total, own in zip(totals, known, strict=True):
+            total.columns[FP64] = own
     if only is not None:
-        frames = [frame[frame[only] != 0] if only in frame else frame[:0] for frame in frames]
-    _to_finest_sampling(frames, [settings for _, settings in sums], found)
-    _merge(frames, modules, found)
+        for total in totals:
+            total.keep_where_counted(only)
+    _to_finest_sampling(totals, [settings for _, settings in sums], found)
+    _merge(totals, modules, found)
     return found
 
 
@@ -101,33 +111,45 @@ class _Sum:
     """Columns by address that launches are added to, and their count of FP64 instructions."""
 
     def __init__(self) -> None:
-        self._addresses = np.zeros(0, np.uint64)
-        self._columns: dict[str, Floats] = {}
+        self.addresses: NDArray[np.uint64] = np.zeros(0, np.uint64)
+        self.columns: dict[str, Floats] = {}
         self.fp64 = 0.0
 
     def add(self, addresses: NDArray[np.uint64], columns: dict[str, Floats]) -> None:
-        both = np.union1d(self._addresses, addresses)
-        old, new = both.searchsorted(self._addresses), both.searchsorted(addresses)
-        for name in {**self._columns, **columns}:
+        """Add a launch's columns, whose addresses are in order."""
+        if not self.columns and not len(self.addresses):
+            self.addresses, self.columns = addresses, columns
+            return
+        both = np.union1d(self.addresses, addresses)
+        old, new = both.searchsorted(self.addresses), both.searchsorted(addresses)
+        for name in {**self.columns, **columns}:
             total = np.zeros(len(both))
-            total[old] = self._columns.get(name, 0)
+            total[old] = self.columns.get(name, 0)
             total[new] += columns.get(name, 0)
-            self._columns[name] = total
-        self._addresses = both
+            self.columns[name] = total
+        self.addresses = both
 
-    def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self._columns, index=self._addresses)
+    def fp64_by_address(self, modules: tuple[Module, ...]) -> Floats | None:
+        executed = self.columns.get("instructions")
+        return fp64_by_address(self.addresses.tolist(), executed, modules, self.fp64)
 
+    def keep_where_counted(self, column: str) -> None:
+        """Leave out the addresses that have none of a column."""
+        kept = np.flatnonzero(self.columns.get(column, ()))
+        self.addresses = self.addresses[kept]
+        self.columns = {name: values[kept] for name, values in self.columns.items()}
 
-def _sampled_columns(frame: pd.DataFrame) -> list[str]:
-    return [column for column in frame.columns if column == "samples" or column not in MEASURES]
+    def scale_samples(self, weight: float) -> None:
+        for name, values in self.columns.items():
+            if name == "samples" or name not in MEASURES:
+                self.columns[name] = values * weight
 
 
 def _to_finest_sampling(
-    frames: list[pd.DataFrame], settings: list[tuple[float | None, ...]], found: Instructions
+    totals: list[_Sum], settings: list[tuple[float | None, ...]], found: Instructions
 ) -> None:
     """Restate samples as a rollup does, so that each stands for the same number of cycles."""
-    sampled = [at for at, frame in enumerate(frames) if "samples" in frame and frame.samples.any()]
+    sampled = [at for at, total in enumerate(totals) if np.any(total.columns.get("samples", 0))]
     if len({settings[at] for at in sampled}) < 2:
         return
     values = np.array([settings[at] for at in sampled], float)
@@ -138,10 +160,7 @@ def _to_finest_sampling(
         return
     weights = interval / passes / (interval.min() / passes.max())
     for at, weight in zip(sampled, weights, strict=True):
-        frame = frames[at]
-        frames[at] = frame.assign(
-            **{name: frame[name] * weight for name in _sampled_columns(frame)}
-        )
+        totals[at].scale_samples(weight)
     if (weights != 1).any():
         found.cautions.append(
             "These launches were sampled at different rates, so their samples are estimates of "
@@ -149,14 +168,12 @@ def _to_finest_sampling(
         )
 
 
-def _merge(
-    frames: list[pd.DataFrame], modules: list[tuple[Module, ...]], found: Instructions
-) -> None:
-    """Locate each frame's addresses, and add the frames up into `found`."""
+def _merge(totals: list[_Sum], modules: list[tuple[Module, ...]], found: Instructions) -> None:
+    """Locate each sum's addresses, and add the sums up into `found`."""
     numbers: dict[tuple[Any, ...], int] = {}
-    rows = []
-    for frame, own in zip(frames, modules, strict=True):
-        addresses = frame.index.tolist()
+    rows_of_each = []
+    for total, own in zip(totals, modules, strict=True):
+        addresses, rows = total.addresses.tolist(), []
         located = _located(addresses, own, found)
         for address in addresses:
             module, place = located.get(address, (None, None))
@@ -167,12 +184,13 @@ def _merge(
                 found.places.append(place)
                 found.modules.append(module)
             rows.append(numbers[key])
-    whole = pd.concat(frames) if frames else pd.DataFrame()
-    if len(frames) > 1 or len(numbers) < len(rows):
-        whole = whole.groupby(np.array(rows, int)).sum()
-    present = set(whole.columns) - MEASURES.keys()
+        rows_of_each.append(np.array(rows, np.intp))
+    for total, own_rows in zip(totals, rows_of_each, strict=True):
+        for name, values in total.columns.items():
+            added = np.bincount(own_rows, values, len(numbers)).astype(np.float64, copy=False)
+            found.columns[name] = found.columns.get(name, 0) + added
+    present = found.columns.keys() - MEASURES.keys()
     found.reasons = [name for name in REASONS if name in present] + sorted(present - REASONS.keys())
-    found.counts = whole.reset_index(drop=True).reindex(columns=[*MEASURES, *found.reasons])
 
 
 def _located(

@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES
@@ -165,16 +164,15 @@ def fp64_total(counts: Mapping[str, Counts]) -> float:
 
 
 def fp64_by_address(
-    frame: pd.DataFrame, modules: tuple[Module, ...], total: float
+    addresses: list[int], executed: Floats | None, modules: tuple[Module, ...], total: float
 ) -> Floats | None:
-    """Return the FP64 instructions executed at each of a frame's addresses, if that is known.
+    """Return the FP64 instructions among those `executed` at each address, if that is known.
 
     A report has no opcodes by address, so they are read from the code. NVIDIA does not publish
     the encoding, so the result counts only if it adds up to the report's own `total`.
     """
-    if math.isnan(total) or "instructions" not in frame:
+    if math.isnan(total) or executed is None:
         return None
-    addresses = frame.index.tolist()
     operations: dict[int, int] = {}
     for module in modules if total else ():
         try:
@@ -182,5 +180,5 @@ def fp64_by_address(
         except ProfileError:
             return None
     is_fp64 = [operations.get(address, 0) in _FP64_OPERATIONS.values() for address in addresses]
-    found = np.where(is_fp64, frame["instructions"], 0.0)
+    found = np.where(is_fp64, executed, 0.0)
     return found if math.isclose(found.sum(), total, rel_tol=_BETWEEN_PASSES) else None

@@ -29,7 +29,7 @@ from gpuperf_widgets.metrics.code import (
 from gpuperf_widgets.readers.cubin import Cubin, Image, clean_path
 from gpuperf_widgets.readers.ncu_report.messages import decode, numbers, text
 from gpuperf_widgets.readers.ncu_report.samples import fingerprint
-from gpuperf_widgets.readers.ncu_report.scalars import heads_of, scalars
+from gpuperf_widgets.readers.ncu_report.scalars import heads_of, named
 from gpuperf_widgets.readers.streams import limits
 from gpuperf_widgets.schema import Notes, objects
 
@@ -229,10 +229,8 @@ class ReportCode(CodeHandle):
             raise self.store.gone("has changed")
         counts = {}
         with self.store.decoding("count by instruction"):
-            ids, totals, _ = scalars(encoded, heads)
-            for at in np.flatnonzero(np.isin(ids, list(wanted))).tolist():
-                name = wanted[ids[at]]
-                counts[name] = self._counts(name, float(totals[at]), encoded[at])
+            for number, total, data in named(encoded, heads, wanted):
+                counts[wanted[number]] = self._counts(wanted[number], total, data)
         return counts
 
     def _counts(self, name: str, total: float, encoded: bytes) -> Counts:

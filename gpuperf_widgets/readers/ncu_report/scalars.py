@@ -8,6 +8,7 @@ value, any other layout) go through protobuf.
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuperf_widgets.readers.ncu_report.messages import decode, text
-from gpuperf_widgets.schema import Floats, Ints
+from gpuperf_widgets.schema import Floats, Ints, Mask
 
 _HEAD = 24
 _NAME_TAG, _VALUE_TAG = 0x08, 0x12
@@ -37,16 +38,34 @@ def heads_of(encoded: list[bytes]) -> NDArray[np.bytes_]:
     return np.fromiter(encoded, f"S{_HEAD}", len(encoded))
 
 
+def _name_ids(rows: NDArray[np.uint8]) -> tuple[Ints, NDArray[np.uint8], Mask]:
+    """Return each head's name id, 1 where that takes a second byte, and where the id is sure."""
+    low = rows[:, 1]
+    wide = low >> 7
+    high = rows[:, 2] * wide
+    ids = (low & 0x7F) | (high.astype(np.intp) << 7)
+    return ids, wide, (rows[:, 0] == _NAME_TAG) & (high < 0x80)
+
+
+def named(
+    encoded: list[bytes], heads: NDArray[np.bytes_], wanted: Collection[int]
+) -> Iterator[tuple[int, float, bytes]]:
+    """Yield the name id, the number and the bytes of the few messages that have these ids."""
+    ids, _, sure = _name_ids(heads.view(np.uint8).reshape(-1, _HEAD))
+    for position in np.flatnonzero(np.isin(ids, list(wanted), kind="sort") | ~sure).tolist():
+        name, value = _one(encoded[position])
+        if name in wanted:
+            yield name, np.nan if isinstance(value, str) else value, encoded[position]
+
+
 def scalars(encoded: list[bytes], heads: NDArray[np.bytes_]) -> Scalars:
     """Decode messages, given their `heads_of`."""
     flat = heads.view(np.uint8)
     rows = flat.reshape(-1, _HEAD)
-    low, high = rows[:, 1], rows[:, 2]
-    wide = low >> 7
-    ids = (low & 0x7F) | ((high * wide).astype(np.intp) << 7)
+    ids, wide, sure = _name_ids(rows)
     at = np.arange(2, len(flat), _HEAD) + wide
     length, tag = flat[at + 1], flat[at + 2]
-    usual = (rows[:, 0] == _NAME_TAG) & (high * wide < 0x80) & (flat[at] == _VALUE_TAG)
+    usual = sure & (flat[at] == _VALUE_TAG)
     doubles = usual & (tag == _DOUBLE_TAG) & (length == 9)
     integers = usual & ((tag == _U64_TAG) | (tag == _U32_TAG))
     integers &= (length > 1) & (length <= 1 + _LONGEST_VARINT)
