@@ -39,6 +39,7 @@ from .panels.speed_of_light import SpeedOfLight as SpeedOfLight
 from .panels.time_breakdown import TimeBreakdown as TimeBreakdown
 from .panels.timeline import Timeline as Timeline
 from .panels.warp_stalls import WarpStalls as WarpStalls
+from .plots.summary import summary as summary
 from .readers.ncu_printed import from_text as from_text
 from .readers.open_profile import open_profile as open_profile
 from .readers.saved.save import save as save

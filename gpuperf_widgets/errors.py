@@ -62,3 +62,14 @@ def warn(message: str, category: type[ProfileWarning] = ProfileWarning) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+def printable(text: object) -> str:
+    """Make text from a profile safe for a terminal, which would act on control characters."""
+    return "".join(map(_printable_character, str(text)))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable() or character == "\n":
+        return character
+    return character.encode("unicode_escape").decode("ascii")

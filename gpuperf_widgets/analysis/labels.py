@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os.path import commonpath
 from typing import Any
 
@@ -59,16 +59,20 @@ def _row_name(key: object, kind: str, kernel_name: str, label: str) -> str:
 
 def short_names(ds: xr.Dataset, width: int = 32) -> list[str]:
     """Return `row_names`, cut to the part that tells them apart."""
-    names = row_names(ds)
+    return shortened_names(row_names(ds), ds["kind"].values == "group", width)
+
+
+def shortened_names(names: Sequence[str], are_paths: Iterable[bool], width: int) -> list[str]:
+    """Cut names to the part that tells them apart. Of a path, the end is kept."""
     short = [
-        short_path(name, width) if kind == "group" else shorten(name, width)
-        for name, kind in zip(names, ds["kind"].values, strict=True)
+        short_path(name, width) if is_path else shorten(name, width)
+        for name, is_path in zip(names, are_paths, strict=True)
     ]
     rows_named: dict[str, list[int]] = {}
     for row, name in enumerate(short):
         rows_named.setdefault(name, []).append(row)
     for rows in rows_named.values():
-        if len(rows) > 1:
+        if len({names[row] for row in rows}) > 1:
             # These were cut to the same text, so show them from just before they first differ.
             start = max(0, _first_difference([names[row] for row in rows]) - 8)
             for row in rows:
@@ -143,11 +147,15 @@ def marked_duration(line: Mapping[Any, Any]) -> str:
 
 
 def _partial(line: Mapping[Any, Any], coverage: float) -> str:
+    is_timed = math.isfinite(line["duration_ns"]) and not line.get(TIME_COVERAGE, 1) < 1
+    return f" {partial_coverage(coverage, is_timed)}".rstrip()
+
+
+def partial_coverage(coverage: float, is_timed: bool) -> str:
     """Say how much a figure covers. Where some launch has no time, launches are what is counted."""
     if not 0 < coverage < 1:
         return ""
-    is_timed = math.isfinite(line["duration_ns"]) and not line.get(TIME_COVERAGE, 1) < 1
-    return f" (of {100 * coverage:.0f} % of the {'time' if is_timed else 'launches'})"
+    return f"(of {100 * coverage:.0f} % of the {'time' if is_timed else 'launches'})"
 
 
 def explain_signs(qualities: Iterable[str]) -> str:

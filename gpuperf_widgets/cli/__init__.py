@@ -11,6 +11,7 @@ from importlib import import_module
 
 from gpuperf_widgets import __version__
 from gpuperf_widgets.errors import MissingMetric, ProfileWarning
+from gpuperf_widgets.errors import printable as printable
 
 #: The exit status for bad input. A comparison that fails its threshold exits with 1.
 BAD_INPUT = 2
@@ -24,17 +25,6 @@ _COMMANDS = {
     "convert": "save any profile as one compact file",
     "lab": "open a profile in JupyterLab",
 }
-
-
-def printable(text: object) -> str:
-    """Make text from a profile safe for a terminal, which would act on control characters."""
-    return "".join(map(_printable_character, str(text)))
-
-
-def _printable_character(character: str) -> str:
-    if character.isprintable() or character == "\n":
-        return character
-    return character.encode("unicode_escape").decode("ascii")
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:

@@ -30,7 +30,7 @@ from gpuperf_widgets.analysis.overview import (
     profile_facts,
     trace_caution,
 )
-from gpuperf_widgets.analysis.summary import (
+from gpuperf_widgets.analysis.summary.flat import (
     default_metrics,
     metric_label,
     spreadsheet_csv,

@@ -6,13 +6,13 @@ import ipywidgets as w
 import traitlets
 
 from gpuperf_widgets.analysis.roofline import PRECISIONS
+from gpuperf_widgets.analysis.roofline.placing import precision_label
 from gpuperf_widgets.analysis.roofline.traffic import LEVELS
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import toggle
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.view import Shown
 from gpuperf_widgets.plots.roofline import RooflineState
-from gpuperf_widgets.plots.roofline.points import precision_label
 
 
 class Roofline(Panel):

@@ -6,7 +6,7 @@ from gpuperf_widgets.analysis.memory_traffic import has_traffic
 from gpuperf_widgets.analysis.occupancy import Residency
 from gpuperf_widgets.analysis.overview import has_counters
 from gpuperf_widgets.analysis.roofline import counts_operations
-from gpuperf_widgets.analysis.summary import USUAL_METRICS
+from gpuperf_widgets.analysis.summary.flat import USUAL_METRICS
 from gpuperf_widgets.analysis.time_breakdown.gpus import is_whole_trace
 from gpuperf_widgets.analysis.timeline import has_samples
 from gpuperf_widgets.metrics.code import BY_ADDRESS, has_counts

@@ -10,7 +10,7 @@ import gpuperf_widgets as gw
 from gpuperf_widgets.analysis.levels import default_grouping
 from gpuperf_widgets.analysis.rollup import roll_metrics
 from gpuperf_widgets.analysis.rollup.working import Working
-from gpuperf_widgets.analysis.summary import default_metrics
+from gpuperf_widgets.analysis.summary.flat import default_metrics
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.rollup.by_hand import working_html
 from tests.aggregation.test_rules import TIME, TWO_LIMITS

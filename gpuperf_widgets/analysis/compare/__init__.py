@@ -110,18 +110,25 @@ def compared(before: xr.Dataset, after: xr.Dataset, by: By = None) -> xr.Dataset
 
 def comparison_of(before: xr.Dataset, after: xr.Dataset, by: By = None) -> Comparison:
     """Do `compared`'s work, and keep the two sides, from which any further metric can be read."""
-    tables = _launched(before), _launched(after)
+    tables = launched(before), launched(after)
     for name, table in zip(SIDES, tables, strict=True):
         if not table.size:
             raise ProfileError(f"the profile given as {name!r} has no kernels to compare.")
     parts = pair_rows(tables[0].ds, tables[1].ds, by)
-    pairs = _numbered([part for part in parts if is_pair(part)])
+    pairs = numbered([part for part in parts if is_pair(part)])
     per_frame = not (isinstance(by, str) and by == ORDER)
     sides = []
     for name, table in zip(SIDES, tables, strict=True):
         alone = [part for part in parts if len(getattr(part, name)) and not is_pair(part)]
         run = Run(table, [getattr(part, name) for part in pairs + alone], per_frame)
         sides.append(Side(name, run, len(pairs), alone))
+    result = _with_metrics(_with_limiters(times_of(pairs, sides, by), sides), sides)
+    return Comparison(result, sides)
+
+
+def times_of(pairs: Sequence[Part], sides: Sequence[Side], by: By) -> xr.Dataset:
+    """Return the part of a comparison that is about time, with its `warnings`."""
+    tables = [side.run.rows for side in sides]
     shown = with_telling_names(pairs, [table.ds for table in tables])
     result = xr.Dataset(
         coords={
@@ -132,21 +139,21 @@ def comparison_of(before: xr.Dataset, after: xr.Dataset, by: By = None) -> Compa
             "side": objects(SIDES),
         }
     )
-    for step in (_with_origins, _with_times, _with_limiters, _with_metrics, _with_unpaired):
+    for step in (_with_origins, _with_times, _with_unpaired):
         result = step(result, sides)
     untimed = next((table for table in tables if table.cycles.duration.empty), tables[1])
     result = result.assign_attrs(collect=command_for(untimed, "compare"))
     idle = idle_patterns([table.ds for table in tables], by)
-    return Comparison(result.assign_attrs(warnings=[*idle, *caveats.caveats(result)]), sides)
+    return result.assign_attrs(warnings=[*idle, *caveats.caveats(result)])
 
 
-def _launched(ds: xr.Dataset) -> Table:
+def launched(ds: xr.Dataset) -> Table:
     """Leave out the rows that stand for no launch."""
     table = Table(ds)
     return Table(table.ds.isel(kernel=~table.vacant)) if table.vacant.any() else table
 
 
-def _numbered(pairs: Sequence[Part]) -> list[Part]:
+def numbered(pairs: Sequence[Part]) -> list[Part]:
     """Number the labels that repeat. An NVTX range and a kernel outside it can share a name."""
     seen: Counter[str] = Counter()
     found = []

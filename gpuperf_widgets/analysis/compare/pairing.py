@@ -111,7 +111,8 @@ def is_pair(part: Part) -> bool:
     return bool(len(part.before) and len(part.after))
 
 
-def _listed(names: Sequence[str]) -> str:
+def added_up(names: Sequence[str]) -> str:
+    """Join the names of what ran together, and count those that there is no room for."""
     if len(names) > _MOST_NAMES:
         return f"{' + '.join(names[: _MOST_NAMES - 1])} + {len(names) - _MOST_NAMES + 1} more"
     return " + ".join(names)
@@ -119,7 +120,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def _name_and_renaming(before: Sequence[str], after: Sequence[str]) -> tuple[str, str]:
     """Return a part's `name` and `renamed_to`, from the names of what each side ran."""
-    old, new = _listed(before), _listed(after)
+    old, new = added_up(before), added_up(after)
     if old and new and old != new:
         return old, new
     return old or new, ""

@@ -82,6 +82,15 @@ def headline_parts(result: xr.Dataset) -> Headline:
     return Headline(f"{scope}: ", times(old / new), rest + unpaired)
 
 
+def time_change(result: xr.Dataset) -> str:
+    """Say what became of the time alone. A result of `times_of` is enough for that."""
+    scope, old, new = _compared_times(result)
+    if not (old > 0 and new > 0):
+        return f"No time can be compared.{_unpaired_sentences(result)}"
+    change = f"{times(old / new)}, {duration(old)} → {duration(new)}"
+    return f"{scope}: {change}.{_unpaired_sentences(result)}"
+
+
 def _unpaired_sentences(result: xr.Dataset) -> str:
     """Say what only one side ran, and the totals with it. Those are no speedup of anything."""
     if not result.sizes["unpaired"]:

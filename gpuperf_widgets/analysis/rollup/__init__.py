@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gpuperf_widgets.aggregation.rollup import Rolled, roll
-from gpuperf_widgets.analysis.summary import summary_frame
+from gpuperf_widgets.analysis.summary.flat import summary_frame
 from gpuperf_widgets.metrics.catalog.names import BASES, pct
 from gpuperf_widgets.metrics.selection import matching, with_needs
 from gpuperf_widgets.metrics.table.table import Peaks, Table

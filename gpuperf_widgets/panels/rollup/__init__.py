@@ -13,7 +13,7 @@ from gpuperf_widgets.aggregation.grouping import MATCHES, By
 from gpuperf_widgets.aggregation.rollup import THROUGHPUTS
 from gpuperf_widgets.analysis.levels import Level, default_grouping
 from gpuperf_widgets.analysis.rollup import typed_percentages
-from gpuperf_widgets.analysis.summary import default_metrics, spreadsheet_csv
+from gpuperf_widgets.analysis.summary.flat import default_metrics, spreadsheet_csv
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.metric import required
 from gpuperf_widgets.metrics.table.table import Table, checked_peaks

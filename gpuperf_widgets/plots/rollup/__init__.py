@@ -17,7 +17,7 @@ from gpuperf_widgets.analysis.labels import duration, percent, plural, shorten
 from gpuperf_widgets.analysis.overview import group_noun
 from gpuperf_widgets.analysis.rollup import roll_metrics, typed_percentages
 from gpuperf_widgets.analysis.rollup.working import Working
-from gpuperf_widgets.analysis.summary import default_metrics, spreadsheet_csv
+from gpuperf_widgets.analysis.summary.flat import default_metrics, spreadsheet_csv
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.kit.markup import caution, folded, heading, join, live, note, strong, tag

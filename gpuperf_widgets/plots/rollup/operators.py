@@ -20,7 +20,7 @@ from gpuperf_widgets.analysis.labels import (
     short_path,
     shorten,
 )
-from gpuperf_widgets.analysis.summary import metric_label
+from gpuperf_widgets.analysis.summary.flat import metric_label
 from gpuperf_widgets.metrics.catalog.names import parse, pct
 from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.bars import Bar, bar_grid

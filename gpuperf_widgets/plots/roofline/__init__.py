@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from gpuperf_widgets.analysis.labels import duration, percent, plural, quantity
 from gpuperf_widgets.analysis.roofline import roofs_of
+from gpuperf_widgets.analysis.roofline.placing import precision_label
 from gpuperf_widgets.analysis.verdict import wording
 from gpuperf_widgets.metrics.table.column import ratio
 from gpuperf_widgets.plots.kit.markup import (
@@ -31,7 +32,6 @@ from gpuperf_widgets.plots.kit.view import Shown, View, marks_key
 from gpuperf_widgets.plots.roofline.chart import POINT_SOURCE, PRECISION_COLOURS, roof_chart
 from gpuperf_widgets.plots.roofline.points import (
     costliest_and_selected,
-    precision_label,
     roofline_lines,
 )
 

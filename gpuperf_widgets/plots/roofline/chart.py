@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from gpuperf_widgets.analysis.labels import SIGNS, duration, percent, quantity, shorten
+from gpuperf_widgets.analysis.roofline.placing import precision_label
 from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.models import Model, Source
-from gpuperf_widgets.plots.roofline.points import precision_label
 
 POINT_SOURCE = "points"
 PRECISION_COLOURS = {

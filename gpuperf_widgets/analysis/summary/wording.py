@@ -1,0 +1,105 @@
+"""A summary's cells in words, for a notebook, a terminal or a page."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, partial_coverage, quantity
+from gpuperf_widgets.analysis.summary.flat import metric_label
+from gpuperf_widgets.analysis.summary.lines import SPEEDUP, UNITS, Summary
+
+_HEADINGS = {
+    "launches": "Launches",
+    "time": "Time",
+    SPEEDUP: "Speed-up",
+    "share": "Share",
+    "flops_per_second": "Arithmetic",
+    "bytes_per_second": "DRAM traffic",
+    "pct_of_roof": "Of its roof",
+    "limiter": "Limit",
+    "pct_of_peak": "% of peak",
+    "finding": "Top finding",
+}
+#: The remark that stands beside the values of a column.
+_REMARKS = {"flops_per_second": "precisions", "pct_of_roof": "roof", "limiter": "detail"}
+#: The columns that hold words.
+WORDS = ("limiter", "finding")
+
+
+class Cell(NamedTuple):
+    """A value with its unit and mark, what it is of, and how little of the row it covers."""
+
+    text: str
+    remark: str = ""
+    partial: str = ""
+
+
+def heading(column: str) -> str:
+    return _HEADINGS.get(column) or metric_label(column)
+
+
+def worth_showing(summary: Summary, columns: Sequence[Any]) -> list[Any]:
+    """Leave out the usual columns that have nothing in them. Metrics were asked for, so stay."""
+    values = summary.values
+    empty = {name for name in UNITS if name not in WORDS and values[name].isna().all()}
+    if "pct_of_peak" in empty:
+        empty.add("limiter")
+    if SPEEDUP in values and (values["share"] == 100).all():
+        empty.add("share")
+    if not (values["finding"] != "").any():
+        empty.add("finding")
+    return [name for name in columns if name not in empty]
+
+
+def cells(summary: Summary, column: str) -> list[Cell]:
+    """Write one column."""
+    values = summary.values[column].tolist()
+    blank = [""] * len(values)
+    remarks = summary.remarks[_REMARKS[column]].tolist() if column in _REMARKS else blank
+    if column in WORDS:
+        return list(map(Cell, values, remarks))
+    if column == "launches":
+        return [Cell(f"{count:,.10g}") for count in np.round(values, 1)]
+    written = []
+    marks = zip(summary.quality[column], remarks, _partials(summary, column), strict=True)
+    for value, (quality, remark, partial) in zip(values, marks, strict=True):
+        if not math.isfinite(value):
+            written.append(Cell(NO_VALUE))
+        elif column == SPEEDUP:
+            written.append(Cell(speedup_text(value, quality)))
+        else:
+            written.append(Cell(quantity(value, summary.units[column], quality), remark, partial))
+    return written
+
+
+def speedup_text(speedup: float, quality: str = "exact") -> str:
+    """Write a speed-up as a factor, such as `1.52×` or `0.0731×`."""
+    if not math.isfinite(speedup):
+        return NO_VALUE
+    digits = f"{speedup:,.2f}" if 0.1 <= speedup < 10 else quantity(speedup)
+    return f"{SIGNS[quality]}{digits}×"
+
+
+def _partials(summary: Summary, column: str) -> Iterator[str]:
+    """Say how much of its row each value covers, unless the time or the limit says so already."""
+    coverage, timed = summary.coverage[column].to_numpy(), summary.coverage["time"].to_numpy()
+    said = np.isclose(100 * coverage, summary.remarks["covered"].to_numpy())
+    said &= summary.values["pct_of_peak"].notna().any()
+    if column != "time":
+        said |= np.isclose(coverage, timed)
+    for own, is_said, is_timed in zip(coverage, said, timed == 1, strict=True):
+        yield "" if is_said else partial_coverage(own, is_timed)
+
+
+def uncounted_note(summary: Summary) -> str:
+    """Say why rows that use the tensor cores have no rate of arithmetic. Empty if all have."""
+    if not summary.remarks["uncounted"].any():
+        return ""
+    return (
+        "Rows that use the tensor cores have no FLOP/s, because those operations were not "
+        "recorded. For the command that records them, run: gpuperf plan --panels roofline"
+    )
