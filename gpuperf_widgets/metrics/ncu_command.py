@@ -155,7 +155,7 @@ def filtered_command(
     """Do `ncu_command`'s work, with some more of ncu's arguments that choose the launches."""
     families = [] if gpu is None else families_of(gpu)
     keys = _panel_keys(panels)
-    options = [*filters, *(_IMPORT_SOURCE if _names_hotspots(keys) else ())]
+    options = [*filters, *(_unless_in(filters, *_IMPORT_SOURCE) if _names_hotspots(keys) else ())]
     for key in [key for key in keys if _too_old_for(key, families)]:
         if panels is not None:
             raise ValueError(f"a {key} needs {_FLOORS[key].need}, not {gpu!r}")
@@ -255,6 +255,11 @@ def _arguments(
         raise ValueError(f"cannot split the program {program!r}: {error}") from None
 
 
+def _unless_in(given: Sequence[str], flag: str, *value: str) -> list[str]:
+    """Return an option of ours, unless the user has set it. ncu refuses one that comes twice."""
+    return [] if any(word.partition("=")[0] == flag for word in given) else [flag, *value]
+
+
 def _command(
     sections: Iterable[str],
     metrics: Sequence[str],
@@ -267,9 +272,9 @@ def _command(
     to_run = program[len(assignments) :]
     if not to_run or not to_run[0] or to_run[0].startswith("-"):
         raise ValueError(f"program must start with what to run, such as {PROGRAM}: {program!r}")
-    words = ["--nvtx", *options]
+    words = [*_unless_in(options, "--nvtx"), *options]
     if any(map(is_mig, gpus)):
-        words += ["--clock-control", "none"]
+        words += _unless_in(options, "--clock-control", "none")
     for section in sections:
         words += ["--section", section]
     if metrics:

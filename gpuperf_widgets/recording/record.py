@@ -94,7 +94,8 @@ def record(
         The most seconds to run. Reaching it is an error.
     ncu_args
         Any other arguments for ncu, such as ``["--clock-control", "none"]``. Any ``--metrics``
-        are recorded beside those that the panels need.
+        are recorded beside those that the panels need, and ``--clock-control`` or
+        ``--import-source`` replaces what would have been chosen.
 
     Raises
     ------

@@ -70,6 +70,22 @@ def test_the_users_metrics_join_those_of_the_plan(more):
     assert options(calls()[0]) == [*planned, f"a.sum,b.sum,{metrics}"]
 
 
+@pytest.mark.parametrize(
+    ("choice", "more"),
+    [
+        ({"gpu": "A100 MIG 1g.5gb"}, ["--clock-control", "none"]),
+        ({"gpu": "A100 MIG 1g.5gb"}, ["--clock-control=base"]),
+        ({"panels": "hotspots"}, ["--import-source", "no"]),
+        ({}, ["--nvtx"]),
+    ],
+)
+def test_the_users_option_replaces_ours(choice, more):
+    gw.record(TWO_KERNELS, ncu_args=more, **choice)
+    flag = more[0].partition("=")[0]
+    (at,) = [at for at, word in enumerate(calls()[0]) if word.partition("=")[0] == flag]
+    assert calls()[0][at : at + len(more)] == more
+
+
 @pytest.mark.parametrize("as_file", [True, False])
 @pytest.mark.filterwarnings("error")
 def test_a_trace_chooses_the_kernels_as_in_the_plan(as_file, capsys):

@@ -63,12 +63,12 @@ def fail(text):
 def parse(words):
     options = {}
     while words[0].startswith("-"):
-        flag = words.pop(0)
+        flag, equals, value = words.pop(0).partition("=")
         if flag not in SWITCHES | REPEATABLE | ONCE:
             fail(f"unrecognised option '{flag}'. Use --help for further details.")
         if flag in options and flag not in REPEATABLE:
             fail(f"option '{flag}' cannot be specified more than once. Use --help for details.")
-        options[flag] = flag in SWITCHES or words.pop(0)
+        options[flag] = flag in SWITCHES or (value if equals else words.pop(0))
     return options, words
 
 
