@@ -27,6 +27,7 @@ from gpuperf_widgets.plots.kit.header import header_html
 from gpuperf_widgets.plots.kit.markup import join, note, tag
 from gpuperf_widgets.plots.kit.row_list import cells, headings
 from gpuperf_widgets.plots.kit.selection import Memo, Selection, rows_of
+from gpuperf_widgets.plots.kit.terms import explained
 from gpuperf_widgets.plots.kit.topic import Topic
 from gpuperf_widgets.plots.kit.view import View
 from gpuperf_widgets.progress import progress
@@ -162,8 +163,8 @@ def _listing(level: Level, most: int, views: _Views) -> dict[str, Any]:
 def _packed(view: View) -> dict[str, Any]:
     """Turn a view into plain data. Nothing in it can be selected, since no kernel would answer."""
     packed: dict[str, Any] = {
-        "above": join(tag("div", view.headline, cls="gw-headline"), view.above),
-        "below": view.below,
+        "above": explained(join(tag("div", view.headline, cls="gw-headline"), view.above)),
+        "below": explained(view.below),
     }
     if view.figure is not None:
         remove_selecting(view.figure)

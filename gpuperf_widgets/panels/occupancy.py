@@ -17,6 +17,7 @@ from gpuperf_widgets.panels.kit.slider import Slider
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.markup import refusal
 from gpuperf_widgets.plots.kit.selection import Selection
+from gpuperf_widgets.plots.kit.terms import explained
 from gpuperf_widgets.plots.kit.view import Shown
 from gpuperf_widgets.plots.occupancy import SETTING_OPTIONS, try_settings
 from gpuperf_widgets.plots.occupancy.what_if import SETTINGS, outcome
@@ -125,6 +126,6 @@ class Occupancy(FocusedPanel):
         # Building the figures again would make a slider lag, and only their data changes.
         with self._quietly():
             what_if = try_settings(self._selection(), self._state())
-            self._data, self._below.value = what_if.data, what_if.below
+            self._data, self._below.value = what_if.data, explained(what_if.below)
             self._move_sliders(what_if.tried)
             self._plot.set_columns(what_if.sources)

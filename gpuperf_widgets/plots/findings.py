@@ -14,6 +14,7 @@ from gpuperf_widgets.analysis.verdict.wording import unknown_limits
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.kit.links import leading_to, link
 from gpuperf_widgets.plots.kit.markup import folded, join, muted, note, tag
+from gpuperf_widgets.plots.kit.terms import explained
 from gpuperf_widgets.plots.time_breakdown.bars import lead_html
 
 _MOST_CARDS = 30
@@ -64,8 +65,7 @@ def card(finding: Any, summary: str, is_warning: bool = False) -> Markup:
     """Write a summary that opens to a finding's `advice`, `code` and `evidence`."""
     return tag(
         "details",
-        tag("summary", summary),
-        tag("p", finding.advice),
+        explained(join(tag("summary", summary), tag("p", finding.advice))),
         note(finding.code, " · ", finding.evidence),
         cls="gw-finding gw-warn" if is_warning else "gw-finding",
     )

@@ -26,6 +26,7 @@ from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.findings import findings_html
 from gpuperf_widgets.plots.kit.markup import join, tag
 from gpuperf_widgets.plots.kit.selection import Memo, Selection, labels_at, positions, selectable
+from gpuperf_widgets.plots.kit.terms import explained
 from gpuperf_widgets.plots.kit.topic import Topic
 from gpuperf_widgets.plots.kit.view import Shown, View
 
@@ -213,8 +214,9 @@ class Panel(Displayed):
             if self._list is not None and self._list.selected != self._chosen_rows():
                 self._list.select(self._chosen_rows())
             headline = tag("div", shown.view.headline, cls="gw-headline")
-            self._head.value = join(self._findings(selection), headline)
-            self._above.value, self._below.value = shown.view.above, shown.view.below
+            self._head.value = join(self._findings(selection), explained(headline))
+            self._above.value = explained(shown.view.above)
+            self._below.value = explained(shown.view.below)
             self._plot.show(shown.view.figure)
             # With nothing to show, the controls are of use only to undo a change that was made.
             set_visible(self._bar, shown.data is not None or self._has_changed_options())
