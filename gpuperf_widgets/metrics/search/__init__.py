@@ -1,0 +1,1 @@
+"""Finding a metric by words, describing it, and telling a misspelt name from an absent one."""

@@ -1,0 +1,115 @@
+"""Telling a misspelt name from one that is right but was not collected."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+
+from gpuperf_widgets.metrics.catalog.aliases import KEYS, modern
+from gpuperf_widgets.metrics.catalog.meanings import counters, qualifiers
+from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import SELF_NAMED, TOOL_METRICS
+from gpuperf_widgets.metrics.catalog.names import RATIO_SUFFIXES, ROLLUPS, parse
+from gpuperf_widgets.metrics.catalog.parts import is_throughput
+from gpuperf_widgets.metrics.search.describing import meaning_of
+from gpuperf_widgets.metrics.search.words import name_words, nearest_words, words_of
+
+_PREFIX = re.compile(r"(?:\w+:)?(?:(?:(?!__)\w)+\.)*(?=\w+__)")
+_SUBMETRIC = re.compile(
+    r"(?:(?:pct_of_)?peak_(?:sustained|burst)(?:_(?:active|elapsed|region|frame))?"
+    r"(?:\.per_second)?|per_cycle_(?:active|elapsed|in_region|in_frame)|per_second)?"
+)
+_RATIO = re.compile(r"\w+__(?:sass_)?average_\w+|\w+_hit_rate(?:_realtime)?|\w+_per_(?:warp|inst)_\w+")
+_SUFFIXES = [
+    f"{rollup}.{sub}".rstrip(".")
+    for rollup in ROLLUPS
+    for sub in (*qualifiers.SUBMETRICS, *qualifiers.PEAKS)
+    if sub not in RATIO_SUFFIXES
+]
+
+
+def is_known(name: str) -> bool:
+    """Whether this is a short key, or a counter whose meaning is known with suffixes that fit."""
+    prefix, counter, suffix = _split(modern(name))
+    return name in KEYS or (meaning_of(counter) is not None and _fits(counter, suffix))
+
+
+def respelt(name: str, recorded: Collection[str]) -> str | None:
+    """Return the metric that a misspelt name was meant to be, or None if it may be right.
+
+    NVIDIA has thousands of counters whose meaning is not known here. So a name counts as misspelt
+    only if mending it gives one that is known, or that is among the `recorded` names.
+    """
+    if is_known(name) or len(name) > 256:
+        return None
+    if close := difflib.get_close_matches(name.lower(), list(KEYS), 1, 0.8):
+        return close[0]
+    prefix, counter, suffix = _split(name.strip())
+    own = {parse(other).counter for other in recorded}
+    meant = next((one for one in _mendings(counter, own) if one in own or meaning_of(one)), counter)
+    if meant == counter and "__" not in counter:
+        return None
+    mended = ".".join(filter(None, (prefix + meant, _fitting_suffix(meant, suffix))))
+    return None if mended == name else mended
+
+
+def _split(name: str) -> tuple[str, str, str]:
+    """Split a name into its prefix, counter and suffixes, however wrong each may be."""
+    prefix = found[0] if (found := _PREFIX.match(name[:256])) else ""
+    counter, _, suffix = name.removeprefix(prefix).partition(".")
+    return prefix, counter, suffix
+
+
+def _fits(counter: str, suffix: str) -> bool:
+    """Whether a counter takes these suffixes. Given none, ncu records the usual ones."""
+    rollup, _, sub = suffix.partition(".")
+    if not suffix:
+        return True
+    if counter.startswith("derived__"):
+        return suffix in _SUFFIXES
+    if counter in TOOL_METRICS or counter.startswith(tuple(SELF_NAMED)):
+        return False
+    is_judged = meaning_of(counter) is not None
+    if suffix in RATIO_SUFFIXES:
+        return not is_judged or bool(_RATIO.fullmatch(counter))
+    if is_judged and (_RATIO.fullmatch(counter) or (is_throughput(counter) and "pct" not in sub)):
+        return False
+    return rollup in ROLLUPS and bool(_SUBMETRIC.fullmatch(sub))
+
+
+def _fitting_suffix(counter: str, suffix: str) -> str:
+    fitting = [one for one in (*_SUFFIXES, *RATIO_SUFFIXES) if _fits(counter, one)]
+    if _fits(counter, suffix) or not fitting:
+        return suffix if fitting else ""
+    if "pct" in suffix and not suffix.startswith(ROLLUPS) and "pct" not in fitting:
+        suffix = f"avg.{suffix}"
+    return difflib.get_close_matches(suffix.lower(), fitting, 1, 0)[0]
+
+
+def _mendings(counter: str, own: Collection[str]) -> Iterator[str]:
+    """Yield what a counter's name may have been meant to be, likeliest first."""
+    yield counter
+    yield (counter := counter.lower())
+    if "__" not in counter:
+        yield (with_unit := counter.replace("_", "__", 1))
+    else:
+        with_unit = counter
+    yield from _alike(counter, own)
+    known = sorted(name_words().union(*(other.split("_") for other in own)))
+    words = with_unit.split("_")
+    for at, word in enumerate(words):
+        if word and word not in known:
+            near = nearest_words(word, known)
+            yield from ("_".join([*words[:at], one, *words[at + 1 :]]) for one in near)
+            words[at] = near[0] if near else word
+    yield from _alike("_".join(words), own)
+
+
+def _alike(counter: str, own: Collection[str]) -> Iterator[str]:
+    """Yield the counters that differ only in their underscores, plurals or order of words."""
+    words = words_of(counter)
+    stems = (f"{unit}__{stem}" for unit, table in counters.COUNTERS.items() for stem in table)
+    for other in (*sorted(own), *stems, *TOOL_METRICS):
+        its = words_of(other)
+        if sorted(its) == sorted(words) or "".join(its) == "".join(words):
+            yield other
