@@ -25,6 +25,7 @@ from .metrics.counters import counters as counters
 from .metrics.counts.from_counters import from_counters as from_counters
 from .metrics.metric import metric as metric
 from .metrics.ncu_command import ncu_command as ncu_command
+from .metrics.search.find_metrics import find_metrics as find_metrics
 from .panels.compare import Compare as Compare
 from .panels.explore import explore as explore
 from .panels.hotspots import Hotspots as Hotspots

@@ -24,6 +24,7 @@ from gpuperf_widgets.metrics.counts.over_instances import (
 from gpuperf_widgets.metrics.ncu_command import lacking
 from gpuperf_widgets.metrics.samples.integrals import Stretches
 from gpuperf_widgets.metrics.samples.reduction import ReducedHandle
+from gpuperf_widgets.metrics.search.near import offering
 from gpuperf_widgets.metrics.table.column import ratio
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import EXACT, QUALITIES, Floats, Handle, as_profile, objects, row_coords
@@ -107,7 +108,7 @@ class Balance:
         if counter not in self.names:
             raise MissingMetric(
                 f"{self.source} has no spread over instances for {counter!r}. "
-                f"Some that it has: {', '.join(self.names[:5])}."
+                f"{offering(counter, self.names)}"
             )
         found = self.summary.assign_attrs(counter=counter)
         if self.raw is None:

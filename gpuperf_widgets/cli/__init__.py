@@ -20,6 +20,7 @@ _COMMANDS = {
     "summary": "print a profile's findings and its rollup",
     "report": "write one HTML file that opens offline",
     "compare": "compare two profiles",
+    "metrics": "find a profile's metrics by plain words",
     "plan": "print the ncu command that collects what the panels need",
     "record": "run a program under ncu, and print the summary of its profile",
     "convert": "save any profile as one compact file",

@@ -1,6 +1,5 @@
 """What to collect: the ncu command that records what panels need, or what a profile lacks."""
 
-import difflib
 import os
 import re
 import shlex
@@ -15,8 +14,11 @@ from gpuperf_widgets.metrics.catalog.gpus import BY_CC, FAMILIES, Family, Trait
 from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
 from gpuperf_widgets.metrics.catalog.needs import NEEDS, SECTION_ONLY, WEIGHTS, Need, merged
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
+from gpuperf_widgets.metrics.search.near import near_matches
+from gpuperf_widgets.metrics.search.spelling import is_known, respelt
 from gpuperf_widgets.metrics.table.pace import Pace
 from gpuperf_widgets.metrics.table.recorded import Recorded
+from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import Tool, source_name, tools_of
 
 PROGRAM, OUTPUT = "./your_program", "profile"
@@ -66,6 +68,7 @@ LINE_TABLE_ADVICE = (
     "pass lineinfo=True to cuda.jit."
 )
 _IMPORT_SOURCE = ("--import-source", "yes")
+_NVIDIA_NAME = re.compile(r"(?=.*\w__\w)[\w.:]+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NSYS_COMMAND = f"nsys profile --trace=cuda,nvtx --gpu-metrics-devices=all -o {OUTPUT} {PROGRAM}"
 _GPU_TRACE_EXPORT = "a full export from Nsight Graphics GPU Trace (metric set: Throughput Metrics)"
@@ -354,20 +357,26 @@ def lacking(table: Recorded, what: str, panel: str) -> MissingMetric:
     return MissingMetric.with_command(cause, command_for(table, panel))
 
 
-def _near_matches(table: Recorded, name: str) -> list[str]:
-    """List a few metrics of the same counter or, if there are none, with a similar name."""
-    counter = name.partition(".")[0]
-    same_counter = [other for other in table.names if counter and other.startswith(f"{counter}.")]
-    near = same_counter[:3] or difflib.get_close_matches(name, [*table.names, *KEYS], 3, 0.7)
-    return [other for other in near if other != name]
+def unknown_metric(table: Table, name: str) -> MissingMetric:
+    """Return the error for a metric that is neither recorded nor derivable.
 
-
-def unknown_metric(table: Recorded, name: str) -> MissingMetric:
-    """Return the error for a metric that is neither recorded nor derivable."""
-    near = _near_matches(table, name)
+    It never advises collecting a misspelt name, which ncu would fill with n/a.
+    """
     text = f"{source_name(table.ds)} has no {name!r}, and it cannot be derived."
+    meant = respelt(name, table.names)
+    wanted = meant or name
+    lacks_only_a_suffix = wanted in table.families
+    near = near_matches(wanted, table.names) if name.strip() else []
+    if meant and meant not in near and not lacks_only_a_suffix:
+        text += f" Did you mean {meant}?"
     if near:
         text += f" Near matches: {', '.join(near)}."
-    if name not in KEYS and "_" not in name.strip("_"):
+    if lacks_only_a_suffix or (meant and (table.has(meant) or not table[meant].empty)):
+        return MissingMetric(text)
+    if is_known(wanted):
+        advice = f"Collect {meant} with:" if meant else "Collect it with:"
+    elif _NVIDIA_NAME.fullmatch(wanted):
+        advice = "If `ncu --query-metrics` lists that name, collect it with:"
+    else:
         return MissingMetric(f"{text} The short keys are: {', '.join(KEYS)}.")
-    return MissingMetric.with_command(text, command_for(table, metrics=[name]), "Collect it with:")
+    return MissingMetric.with_command(text, command_for(table, metrics=[wanted]), advice)

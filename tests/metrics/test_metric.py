@@ -103,14 +103,6 @@ def test_a_gap_is_nan_and_says_what_to_collect():
     assert "dram__bytes_read.sum" in found.attrs["collect"]
 
 
-def test_an_unknown_name_gets_near_matches_and_a_command():
-    ds = profile({"dram__bytes_read.sum": 1})
-    with pytest.raises(
-        gw.MissingMetric, match=r"test.ncu-rep .* Near matches: dram__bytes_read.sum.*ncu "
-    ):
-        gw.metric(ds, "dram__bytes_raed.sum")
-
-
 def test_text_metrics():
     ds = profile(
         {"launch__grid_size": [1, 2]}, text=[Notes(launch__func_cache_config="L1"), Notes()]

@@ -28,6 +28,7 @@ from gpuperf_widgets.metrics.catalog.parts import is_throughput
 from gpuperf_widgets.metrics.counters import position_of
 from gpuperf_widgets.metrics.samples.integrals import EXACT_FROM_SAMPLES
 from gpuperf_widgets.metrics.samples.reduction import LEAST_COVERAGE, is_replayed, spans_of
+from gpuperf_widgets.metrics.search.near import offering
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import (
     APPROXIMATE,
@@ -182,8 +183,7 @@ class Tracks:
         signal = find_signal(self._passes, name, [name])
         if signal is None:
             raise MissingMetric(
-                f"{self._source} has no samples of {name!r}. Some that it has: "
-                f"{', '.join(self.available[:5])}."
+                f"{self._source} has no samples of {name!r}. {offering(name, self.available)}"
             )
         signal = replace(signal, name=parse(name).counter)
         return Track(name, signal.metric, stacked=False, signals=(signal,), added=True)

@@ -1,7 +1,7 @@
 """A metric in plain words, put together from its unit, its counter and its suffixes.
 
-A counter is described only if every part of its name is in `catalog/meanings`. One unknown word could
-turn its meaning round, so for any other the description says no more than whose counter it is.
+A counter is described only if every part of its name is known. One unknown word could turn its
+meaning round, so for any other the description says no more than whose counter it is.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from gpuperf_widgets.metrics.catalog.aliases import modern
 from gpuperf_widgets.metrics.catalog.meanings import counters, qualifiers
 from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import (
     SELF_NAMED,
+    SERIES,
     TOOL_METRICS,
     WELL_KNOWN,
 )
@@ -27,6 +28,7 @@ _TENSOR_PATH = (
     r"(?:_dst_(?P<dst>(?:bf|fp|int)\d+))?(?:_sparsity_(?P<sparsity>on|off))?"
 )
 _SPARSITY = {"on": "sparse only", "off": "dense only"}
+_ONLY_A_SUM = "A profile has only the sum of these values, which means nothing"
 _LONGEST_NAME = 256
 
 
@@ -97,7 +99,7 @@ def _undescribed(parsed: Name) -> str:
 def meaning_of(counter: str) -> Meaning | None:
     """Say what a bare counter counts, or return None if any part of its name is unknown."""
     if counter in TOOL_METRICS:
-        return Meaning(TOOL_METRICS[counter])
+        return Meaning(TOOL_METRICS[counter], _ONLY_A_SUM if counter.startswith(SERIES) else "")
     unit, _, rest = counter.partition("__")
     if unit not in counters.UNITS or len(counter) > _LONGEST_NAME:
         return None

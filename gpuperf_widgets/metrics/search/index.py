@@ -11,18 +11,29 @@ import numpy as np
 from gpuperf_widgets.metrics.catalog import label_table
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, aliases, modern
 from gpuperf_widgets.metrics.catalog.meanings.qualifiers import PEAKS
-from gpuperf_widgets.metrics.catalog.meanings.synonyms import FILLERS, SYNONYMS
-from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import WELL_KNOWN
-from gpuperf_widgets.metrics.catalog.names import BASES, Name, parse
+from gpuperf_widgets.metrics.catalog.meanings.synonyms import FILLERS, SYNONYMS, UNIT_WORDS
+from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import SELF_NAMED, SERIES, WELL_KNOWN
+from gpuperf_widgets.metrics.catalog.names import BASES, Name, parse, pct
+from gpuperf_widgets.metrics.catalog.parts import PART_LABELS
+from gpuperf_widgets.metrics.catalog.stall_reasons import REASONS
 from gpuperf_widgets.metrics.search.describing import meaning_of
 from gpuperf_widgets.metrics.search.words import nearest_words, real_words, words_of
 from gpuperf_widgets.schema import Floats
 
 # What a word is worth where it stands, and by how it matches.
-_IN_NAME, _IN_DESCRIPTION, _IN_SUFFIX, _IN_ASIDE = 1.0, 0.8, 0.7, 0.3
+_LEADING, _IN_NAME, _IN_DESCRIPTION, _IN_SUFFIX, _IN_ASIDE = 1.1, 1.0, 0.8, 0.7, 0.3
 _SYNONYM, _BEGINNING, _MISTYPED, _INSIDE = 0.95, 0.7, 0.7, 0.4
 # What is added for text that is a whole name or label, or that stands as it is in a name.
 _WHOLE_NAME, _WHOLE_LABEL, _UNBROKEN = 20.0, 10.0, 0.25
+# How likely a metric is to be wanted, whatever the words.
+_OWN, _LABELLED, _EXTREME_OR_PEAK, _SAMPLED, _INCIDENTAL = 0.5, 0.15, -0.3, -0.2, -0.4
+_KEYED = {
+    alias: 0.35 - 0.001 * place
+    for place, (key, names) in enumerate(KEYS.items())
+    for name in (key, *names)
+    for alias in aliases(name)
+}
+_INCIDENTAL_NAMES = (*SELF_NAMED, *SERIES, "derived_temp")
 #: Text beyond this is not searched, so that a paste by mistake takes no time.
 _LONGEST_TEXT = 300
 
@@ -30,13 +41,13 @@ _Words = tuple[tuple[str, float], ...]
 
 
 class Index:
-    """Some metrics' names, ready to be searched. `extra` has further words for some of them.
+    """Some metrics' names, ready to be searched. `extra` has words for the user's own ones.
 
     A name is indexed in three parts, since thousands of names have few distinct counters and fewer
     suffixes: its counter, what stands round the counter, and the labels that it alone has.
     """
 
-    def __init__(self, names: Sequence[str], extra: Mapping[str, str] | None = None) -> None:
+    def __init__(self, names: Sequence[str], extra: Mapping[str, str]) -> None:
         self.names = list(names)
         self._lower = [name.lower() for name in self.names]
         #: For each word, the parts that have it and what it is worth in each.
@@ -45,7 +56,7 @@ class Index:
         self._part_count = 1  # part 0 has no words
         counters: dict[str, int] = {}
         surroundings: dict[tuple[str, str, str], int] = {}
-        parts, standing = [], []
+        parts, standing, generality = [], [], []
         for at, name in enumerate(self.names):
             parsed = parse(name)
             counter, around = parsed.counter, (parsed.prefix, parsed.rollup, parsed.sub)
@@ -53,11 +64,12 @@ class Index:
                 counters[counter] = self._add(_counter_words(counter))
             if around not in surroundings:
                 surroundings[around] = self._add(_weighted(" ".join(around), _IN_SUFFIX))
-            own = self._add_own(at, name, (extra or {}).get(name))
+            own = self._add_own(at, name, extra.get(name))
             parts.append((counters[counter], surroundings[around], own))
-            standing.append(_standing(parsed, is_labelled=bool(own)))
+            standing.append(_OWN if name in extra else _standing(name, parsed, bool(own)))
+            generality.append(_generality(parsed))
         self._parts = np.array(parts, np.intp).reshape(-1, 3)
-        self._standing = np.array(standing)
+        self._standing, self._generality = np.array(standing), np.array(generality)
 
     def _add(self, words: _Words) -> int:
         part = self._part_count
@@ -78,9 +90,11 @@ class Index:
     def search(self, text: str) -> list[str]:
         """List the names that match, best first. Blank text lists all, the best known first."""
         text = text.strip()[:_LONGEST_TEXT].lower()
-        score = self._scores(text) if text else np.ones(len(self.names))
+        if not text:
+            return [self.names[at] for at in np.argsort(-self._standing, kind="stable")]
+        score = self._scores(text)
         found = np.flatnonzero(score > 0)
-        order = np.argsort(-(score + self._standing)[found], kind="stable")
+        order = np.argsort(-(score + self._standing + self._generality)[found], kind="stable")
         return [self.names[at] for at in found[order]]
 
     def _scores(self, text: str) -> Floats:
@@ -93,8 +107,7 @@ class Index:
             score = score * is_within
         if is_part_of_a_name or len(text) > 3 or not words:
             score = score + _UNBROKEN * is_within
-        for label in dict.fromkeys(map(" ".join, (words, words_of(text)))):
-            score[self._labelled.get(label, [])] += _WHOLE_LABEL
+        score[self._labelled.get(" ".join(words_of(text)), [])] += _WHOLE_LABEL
         if text in self._lower:
             score[self._lower.index(text)] += _WHOLE_NAME
         return score
@@ -150,27 +163,31 @@ def _weighted(text: str, worth: float) -> _Words:
 @lru_cache(maxsize=1 << 14)
 def _counter_words(counter: str) -> _Words:
     words: dict[str, float] = {}
-    if meaning := meaning_of(parse(modern(counter)).counter):
+    parsed = parse(modern(KEYS.get(counter, (counter,))[0]))
+    if meaning := meaning_of(parsed.counter):
         words |= dict.fromkeys(words_of(meaning.aside), _IN_ASIDE)
         words |= dict.fromkeys(words_of(meaning.counts), _IN_DESCRIPTION)
-    return tuple((words | dict.fromkeys(words_of(counter), _IN_NAME)).items())
+    in_name = words_of(counter)
+    words |= dict.fromkeys(in_name + words_of(UNIT_WORDS.get(parsed.unit, "")), _IN_NAME)
+    if "__" in counter:  # the unit, and the first word of what it counts
+        words |= dict.fromkeys(in_name[:2], _LEADING)
+    return tuple(words.items())
 
 
-def _standing(parsed: Name, is_labelled: bool) -> float:
-    """Rate how likely a metric is to be wanted, whatever the words: general ones before others."""
-    standing = -0.02 * parsed.counter.count("_")
-    if is_labelled:
-        standing += 0.15
+def _standing(name: str, parsed: Name, is_labelled: bool) -> float:
+    standing = _KEYED.get(name, _LABELLED * is_labelled)
     if parsed.rollup in ("min", "max") or parsed.sub in PEAKS:
-        standing -= 0.3
+        standing += _EXTREME_OR_PEAK
     if parsed.prefix:
-        standing -= 0.2
-    if parsed.counter.startswith(("device__", "profiler__", "nvlink__", "numa__", "derived_temp")):
-        standing -= 0.4
+        standing += _SAMPLED
+    return standing + _INCIDENTAL * parsed.counter.startswith(_INCIDENTAL_NAMES)
+
+
+def _generality(parsed: Name) -> float:
+    """Put a counter before those that narrow it down, and its usual form before its others."""
     # A count reads best as a total, and a percentage is the same for the total and the mean.
-    if parsed.rollup == ("sum" if "pct" in parsed.sub else "avg"):
-        standing -= 0.01
-    return standing - 0.005 * bool(parsed.sub)
+    is_unusual = parsed.rollup == ("sum" if "pct" in parsed.sub else "avg")
+    return -0.02 * parsed.counter.count("_") - 0.01 * is_unusual - 0.005 * bool(parsed.sub)
 
 
 @cache
@@ -191,5 +208,16 @@ def _labelled_names() -> Iterable[tuple[str, str]]:
         yield label, name
     for label, start in label_table.EITHER_BASIS.items():
         yield from ((label, start + basis) for basis in BASES)
+    for label, pipe in label_table.PIPES.items():
+        for counter in (f"sm__pipe_{pipe}_cycles_active", f"sm__inst_executed_pipe_{pipe}"):
+            yield from ((label, pct(counter, basis)) for basis in BASES)
+    for key, reason in REASONS.items():
+        name = f"smsp__average_warps_issue_stalled_{key}_per_issue_active.ratio"
+        yield from ((label, name) for label in (f"stall {key}", f"stall {reason.label}"))
+    # A throughput's breakdown prints a part as its unit and its counter, as in "L2: T Sectors".
+    units = {"l1tex": "l1", "lts": "l2", "fbpa": "dram"}
+    for counter in PART_LABELS:
+        unit, _, rest = counter.partition("__")
+        yield f"{units.get(unit, unit)} {rest}", pct(counter)
     for name, label in WELL_KNOWN.items():
         yield label, name

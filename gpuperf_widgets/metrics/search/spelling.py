@@ -19,7 +19,9 @@ _SUBMETRIC = re.compile(
     r"(?:(?:pct_of_)?peak_(?:sustained|burst)(?:_(?:active|elapsed|region|frame))?"
     r"(?:\.per_second)?|per_cycle_(?:active|elapsed|in_region|in_frame)|per_second)?"
 )
-_RATIO = re.compile(r"\w+__(?:sass_)?average_\w+|\w+_hit_rate(?:_realtime)?|\w+_per_(?:warp|inst)_\w+")
+_RATIO = re.compile(
+    r"\w+__(?:sass_)?average_\w+|\w+_hit_rate(?:_realtime)?|\w+_per_(?:warp|inst)_\w+"
+)
 _SUFFIXES = [
     f"{rollup}.{sub}".rstrip(".")
     for rollup in ROLLUPS
@@ -30,7 +32,7 @@ _SUFFIXES = [
 
 def is_known(name: str) -> bool:
     """Whether this is a short key, or a counter whose meaning is known with suffixes that fit."""
-    prefix, counter, suffix = _split(modern(name))
+    _, counter, suffix = _split(modern(name))
     return name in KEYS or (meaning_of(counter) is not None and _fits(counter, suffix))
 
 
@@ -42,7 +44,7 @@ def respelt(name: str, recorded: Collection[str]) -> str | None:
     """
     if is_known(name) or len(name) > 256:
         return None
-    if close := difflib.get_close_matches(name.lower(), list(KEYS), 1, 0.8):
+    if "__" not in name and (close := difflib.get_close_matches(name.lower(), KEYS, 1, 0.8)):
         return close[0]
     prefix, counter, suffix = _split(name.strip())
     own = {parse(other).counter for other in recorded}
@@ -65,7 +67,7 @@ def _fits(counter: str, suffix: str) -> bool:
     rollup, _, sub = suffix.partition(".")
     if not suffix:
         return True
-    if counter.startswith("derived__"):
+    if counter.startswith(("derived__", "profiler__replayer_bytes")):
         return suffix in _SUFFIXES
     if counter in TOOL_METRICS or counter.startswith(tuple(SELF_NAMED)):
         return False
@@ -90,10 +92,11 @@ def _mendings(counter: str, own: Collection[str]) -> Iterator[str]:
     """Yield what a counter's name may have been meant to be, likeliest first."""
     yield counter
     yield (counter := counter.lower())
+    with_unit = counter
     if "__" not in counter:
-        yield (with_unit := counter.replace("_", "__", 1))
-    else:
-        with_unit = counter
+        for unit in filter(counter.startswith, counters.UNITS):
+            yield f"{unit}__{counter.removeprefix(unit).lstrip('_')}"
+        with_unit = counter.replace("_", "__", 1)
     yield from _alike(counter, own)
     known = sorted(name_words().union(*(other.split("_") for other in own)))
     words = with_unit.split("_")

@@ -269,4 +269,5 @@ LEVELS = (
 #: Words of real names that no table here has as a key. Each could pass for a mistyping of another.
 OTHER_WORDS = (
     *("realtime", "sass", "ops", "path", "src", "dst", "sparsity", "cmd"),
+    *("gds", "mioc", "unexecuted"),
 )

@@ -9,6 +9,9 @@ FILLERS = frozenset(
     )
 )
 
+#: Words that fit all of a unit's metrics, although their descriptions may not have them.
+UNIT_WORDS = {"l1tex": "L1 cache", "lts": "L2 cache", "dram": "device memory", "device": "GPU"}
+
 #: Each word, in the singular, with those that may stand for it in a name or a description.
 SYNONYMS = {
     "vram": ("dram",),

@@ -1,9 +1,9 @@
 """The metrics that a profiler works out or looks up, and that follow no pattern of the hardware."""
 
-from gpuperf_widgets.metrics.catalog.names import COVERED_DURATION, PROFILED_DURATION
+from gpuperf_widgets.metrics.catalog.names import COVERED_DURATION, FLOPS, PROFILED_DURATION
 
-_CURVE = "A curve of {}. Its single value only adds up the points, and means nothing"
-_BY_INSTRUCTION = "{}, for each instruction. Its single value only adds those up, and means nothing"
+_CURVE = "A curve of {}"
+_BY_INSTRUCTION = "{}, for each instruction"
 _RESOURCES = {
     "block_size": "block size",
     "register_count": "registers per thread",
@@ -129,6 +129,7 @@ def _excess(cost: str) -> str:
 
 
 _SPILLS = "Warp instructions executed to spill registers"
+_DIRECTIONS = (("", ""), ("_op_read", ", reads only"), ("_op_write", ", writes only"))
 _SOURCE = {
     "inst_executed": "Warp instructions executed, added up over the code",
     "branch_inst_executed": "Branch instructions executed, added up over the code",
@@ -152,7 +153,7 @@ _SOURCE = {
             ("_mem_local", " to local memory"),
             ("_mem_shared", " to shared memory"),
         )
-        for direction, way in (("", ""), ("_op_read", ", reads only"), ("_op_write", ", writes only"))
+        for direction, way in _DIRECTIONS
     },
     **{
         f"sass__{count}_per_opcode{split}": f"{counted}, which the report splits by {parts}"
@@ -211,9 +212,16 @@ TOOL_METRICS = {
     "smsp__maximum_warps_avg_per_active_cycle": "The most warps of this launch for a scheduler",
     "WorldPipe_throughput": "Throughput of the busiest geometry stage of the graphics pipeline",
     "ScreenPipe_throughput": "Throughput of the busiest pixel stage of the graphics pipeline",
+    FLOPS: "Floating-point operations of every precision, those of the tensor cores included",
     PROFILED_DURATION: "The time that the matching launch took under Nsight Compute",
     COVERED_DURATION: "The part of the traced time that has counters",
 }
+
+#: The beginnings of the names that stand for a series of values, of which a profile has the sum.
+SERIES = (
+    *("launch__occupancy_per_", "derived__pct_occupancy_per_", "derived__avg_thread_"),
+    *("derived__memory_l1_conflicts_", "memory_type", "memory_access_"),
+)
 
 #: Families whose members' names already are plain words. `{}` stands for those words.
 SELF_NAMED = {

@@ -1,0 +1,29 @@
+"""The metrics to offer in place of one that a profile lacks."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+
+from gpuperf_widgets.metrics.catalog.names import parse
+from gpuperf_widgets.metrics.search.index import index_of
+
+_MOST = 3
+
+
+def near_matches(name: str, among: Sequence[str]) -> list[str]:
+    """List a few names that have the same counter, or else the same words, or else look alike."""
+    index = index_of(tuple(among))
+    counter = parse(name).counter
+    same_counter = [other for other in index.search("") if parse(other).counter == counter]
+    if "." in name:
+        same_counter = difflib.get_close_matches(name, same_counter, _MOST, 0)
+    near = same_counter or index.search(name) or index.search(counter)
+    return (near or difflib.get_close_matches(name[:300], among, _MOST, 0.8))[:_MOST]
+
+
+def offering(name: str, among: Sequence[str]) -> str:
+    """Write a sentence that offers the near matches or, if there are none, some of the names."""
+    if near := near_matches(name, among):
+        return f"Near matches: {', '.join(near)}."
+    return f"Some that it has: {', '.join(among[:5])}."
