@@ -11,15 +11,23 @@ import pandas as pd
 import xarray as xr
 from markupsafe import Markup
 
-from gpuperf_widgets.analysis.labels import NO_VALUE, percent, plural, row_names, short_names
+from gpuperf_widgets.analysis.labels import NO_VALUE, plural, row_names, short_names
 from gpuperf_widgets.analysis.occupancy import LIMITS, RESOURCE_LABELS, THEORETICAL, Residency
 from gpuperf_widgets.analysis.occupancy.slots import UNKNOWN
 from gpuperf_widgets.analysis.occupancy.what_if import Trial, trial
-from gpuperf_widgets.analysis.verdict.wording import LEAST_WAVES, wave_share
+from gpuperf_widgets.analysis.occupancy.wording import (
+    FULL,
+    achieved_text,
+    conclusion,
+    is_known,
+    limited_by,
+    theoretical_text,
+)
+from gpuperf_widgets.analysis.verdict.wording import LEAST_WAVES
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.figure import Figure, stacked
-from gpuperf_widgets.plots.kit.markup import join, legend, muted, note, strong
+from gpuperf_widgets.plots.kit.markup import join, legend, muted, note
 from gpuperf_widgets.plots.kit.selection import Selection
 from gpuperf_widgets.plots.kit.view import Shown, View, marks_key
 from gpuperf_widgets.plots.occupancy.slots import (
@@ -37,16 +45,12 @@ from gpuperf_widgets.plots.occupancy.what_if import (
     curve_sources,
     curves,
     differs,
-    limited_by,
     trial_table,
     wave_texts,
 )
+from gpuperf_widgets.plots.verdict import sentence_html
 
 _LIMIT_SOURCE = "limits"
-#: Above this percentage, every slot counts as taken.
-_FULL = 99.99
-#: Fewer waves than this do not round to one whole wave.
-_ONE_WAVE = 1 - LEAST_WAVES
 _PALE = theme.BLUE + "55"
 _COLOURS = {"achieved": theme.BLUE, "theoretical": _PALE}
 _NUMBERS = {
@@ -104,7 +108,7 @@ def occupancy_view(selection: Selection, state: OccupancyState) -> Shown:
 
     numbers = {heading: data[variable].values for variable, heading in _NUMBERS.items()}
     view = View(
-        join(muted(name, ": ") if several else "", _conclusion(one)),
+        join(muted(name, ": ") if several else "", sentence_html(conclusion(one))),
         stacked(figures),
         above=slot_legend(data) if by_slots else _legend(data),
         below=below,
@@ -133,42 +137,9 @@ def _legend(data: xr.Dataset) -> Markup:
     return legend((capital(name), _COLOURS[name]) for name in drawn)
 
 
-def _achieved(one: xr.Dataset) -> str:
-    return percent(one["achieved"].item(), one["quality"].item())
-
-
-def _theoretical(one: xr.Dataset) -> str:
-    return percent(one["theoretical"].item(), one["theoretical_quality"].item())
-
-
-def _known(one: xr.Dataset, name: str) -> bool:
-    return math.isfinite(one[name].item())
-
-
-def _conclusion(one: xr.Dataset) -> Markup:
-    achieved, theoretical = strong(_achieved(one)), strong(_theoretical(one))
-    if _known(one, "achieved") and _known(one, "theoretical"):
-        lead = join("Occupancy is ", achieved, " of a possible ", theoretical)
-    elif _known(one, "achieved"):
-        lead = join("Warps fill ", achieved, " of the slots of active SMs")
-    elif _known(one, "theoretical"):
-        lead = join("Occupancy can reach ", theoretical)
-    elif "slots" in one and one["slots"].sel(use="idle").item() > _FULL:
-        return join("No warps ran: every SM was idle.")
-    else:
-        return join("No occupancy figure was collected for this row.")
-    limiter, full = one["limiter"].item(), one["theoretical"].item() > _FULL
-    if limiter != UNKNOWN and not full:
-        unsure = "probably " if one["basis"].item() == "deduced" else ""
-        lead = join(lead, f", {unsure}limited by ", strong(limited_by(one)))
-    if (waves := one["waves"].item()) < _ONE_WAVE:
-        return join(lead, ", but ", strong("the grid"), f" is {wave_share(waves)}.")
-    return join(lead, ": no resource holds it back." if full else ".")
-
-
 def _achieved_of_theoretical(one: xr.Dataset) -> str:
-    texts = {"achieved": _achieved(one), "theoretical": _theoretical(one)}
-    return " of ".join(text for name, text in texts.items() if _known(one, name)) or NO_VALUE
+    texts = {"achieved": achieved_text(one), "theoretical": theoretical_text(one)}
+    return " of ".join(text for name, text in texts.items() if is_known(one, name)) or NO_VALUE
 
 
 def _rows_figure(data: xr.Dataset, chosen: int) -> Figure:
@@ -204,7 +175,7 @@ def _limit_bars(one: xr.Dataset, tried: Trial | None) -> dict[str, Any]:
     """Return a bar for each resource whose limit is known: the occupancy that it alone allows."""
     known = np.isfinite(one["block_limit"].values)
     resources = one["resource"].values[known]
-    if one["limiter"].item() not in resources or not _known(one, "theoretical"):
+    if one["limiter"].item() not in resources or not is_known(one, "theoretical"):
         return {}
     if tried is not None and differs(tried):
         case = tried.changed.reindex(resource=resources, fill_value={"binding": False})
@@ -222,7 +193,7 @@ def _limit_bars(one: xr.Dataset, tried: Trial | None) -> dict[str, Any]:
         "detail": [f"Room on each SM: {text}." for text in texts],
         "metric": [LIMITS.get(resource, "launch__cluster_max_active") for resource in resources],
     }
-    binding = case["binding"].sel(resource=resources).values & (case["theoretical"].item() < _FULL)
+    binding = case["binding"].sel(resource=resources).values & (case["theoretical"].item() < FULL)
     colours = np.where(binding, theme.AMBER, theme.GREY).tolist()
     return bar_data([Layer(np.zeros(len(resources)), allowed, colours)], captions)
 
@@ -235,14 +206,14 @@ def _blocks(count: float) -> str:
 
 def _details(one: xr.Dataset, tried: Trial | None) -> Markup:
     """Return what stands under the figure."""
-    key = marks_key(_achieved(one), _theoretical(one))
+    key = marks_key(achieved_text(one), theoretical_text(one))
     if tried is not None:
         return join(trial_table(one, tried), key)
     parts = []
-    if _known(one, "waves") and one["waves"].item() >= LEAST_WAVES:
+    if is_known(one, "waves") and one["waves"].item() >= LEAST_WAVES:
         waves, last = wave_texts(one)
         parts.append(note(f"Waves: {waves}; the last is {last}."))
-    if one["launches"].item() > 1 and _known(one, "theoretical"):
+    if one["launches"].item() > 1 and is_known(one, "theoretical"):
         parts.append(note("Its launches differ in shape: choose one to try other settings."))
     if "slots" in one:
         parts.append(launch_reasons(one))
