@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
+from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
 from gpuperf_widgets.metrics.table.cells import DEFERRED
@@ -45,7 +45,12 @@ class SharedRows(BackendArray):
 
     def as_variable(self) -> xr.Variable:
         """Wrap the array as xarray wraps one in a file: `.values` writes it out, and keeps it."""
-        lazy: Any = indexing.LazilyIndexedArray(self)
-        for wrapper in (indexing.CopyOnWriteArray, indexing.MemoryCachedArray):
-            lazy = wrapper(lazy)
-        return xr.Variable(PROFILE_DIMS, lazy, encoding={DEFERRED: True})
+        return xr.open_dataset(self, engine=_Backend, cache=True).variables["value"]
+
+
+class _Backend(BackendEntrypoint):
+    """Opens `SharedRows` lazily, by the steps of xarray's guide to adding a back end."""
+
+    def open_dataset(self, filename_or_obj: Any, *, drop_variables: Any = None) -> xr.Dataset:
+        lazy = indexing.LazilyIndexedArray(filename_or_obj)
+        return xr.Dataset({"value": xr.Variable(PROFILE_DIMS, lazy, encoding={DEFERRED: True})})
