@@ -15,6 +15,7 @@ from gpuperf_widgets.schema import (
     CODE_HANDLE,
     MIXED,
     ROW_DEFAULTS,
+    Ints,
     Mask,
     Notes,
     distinct_objects,
@@ -45,7 +46,7 @@ def describe_groups(members: Members) -> dict[str, Any]:
     for name in _COMMON_WHERE_KNOWN:
         rows[name] = _common(members, name, telling & (ds[name].values != ""))
     rows["gpu"][_on_different_unnamed_gpus(members)] = MIXED
-    paths = _distinct(members, *pd.factorize(plain_paths(ds["nvtx"].values)), everyone)
+    paths = _distinct(members, *_plain_paths(ds["nvtx"].values), everyone)
     matched = telling & ~members.table.pace.unmatched
     with_texts = np.where(groups.any(matched)[groups.codes], matched, telling)
     texts = _distinct(members, *distinct_objects(ds["text"].values), with_texts)
@@ -128,6 +129,13 @@ def _distinct(members: Members, codes: Any, values: Any, rows: Mask) -> list[lis
         group, code = divmod(pair, len(values))
         found[group].append(values[code])
     return found
+
+
+def _plain_paths(paths: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
+    """Return a number for each row's plain path, and the paths that those numbers stand for."""
+    codes, distinct = pd.factorize(paths)
+    plain_codes, plain = pd.factorize(plain_paths(distinct))
+    return plain_codes[codes], plain
 
 
 def _common_path(paths: list[str]) -> str:

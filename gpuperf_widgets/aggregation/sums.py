@@ -24,7 +24,8 @@ _BLOCK_ROWS = 256
 _LARGE_GROUP = 32
 # BLAS starts threads for a larger product, which is 50 times slower on a machine that is busy.
 _PRODUCT_SIZE = 1 << 18
-_TILE_COLUMNS = 64
+#: Weighting this many columns in vain costs about as much as one more product.
+_WIDEST_GAP = 48
 
 
 class Rows(NamedTuple):
@@ -60,27 +61,34 @@ class Plan(NamedTuple):
         return Plan(self.weight[columns], self.is_mean[columns], ranged)
 
 
-class _Tile(NamedTuple):
-    """Some neighbouring columns, which one matrix product adds up.
+class _Spans(NamedTuple):
+    """Runs of columns, each with the kind of weight by which one product adds it up.
 
-    Related metrics sort together, so a tile's columns use only a few `kinds` of weight. The product
-    weights every column by each of those kinds. `own_cells` has, for each column, the position in
-    the flattened product of the total that used the column's own kind.
+    Related metrics sort together, so a few runs hold all the columns of a kind, among some others.
+    `own` has, for each column, the position in all the products of the total by its own kind.
     """
 
-    columns: slice
-    kinds: Ints
-    own_cells: Ints
+    runs: list[tuple[int, slice]]
+    own: Ints
 
+    @classmethod
+    def of(cls, plan: Plan) -> _Spans:
+        columns = np.argsort(plan.weight, kind="stable")
+        kinds, widest = plan.weight[columns], _PRODUCT_SIZE // _BLOCK_ROWS
+        apart = (np.diff(columns) > _WIDEST_GAP) | (np.diff(columns // widest) != 0)
+        runs, own, done = [], np.empty_like(columns), 0
+        for run in np.split(columns, np.flatnonzero(apart | (np.diff(kinds) != 0)) + 1):
+            first, last = int(run[0]), int(run[-1])
+            runs.append((int(plan.weight[first]), slice(first, last + 1)))
+            own[run] = done + run - first
+            done += last + 1 - first
+        return cls(runs, own)
 
-def _tiles(plan: Plan) -> list[_Tile]:
-    tiles = []
-    for start in range(0, len(plan.weight), _TILE_COLUMNS):
-        columns = slice(start, start + _TILE_COLUMNS)
-        kinds, kind_of_column = np.unique(plan.weight[columns], return_inverse=True)
-        width = len(kind_of_column)
-        tiles.append(_Tile(columns, kinds, kind_of_column * width + np.arange(width)))
-    return tiles
+    def totals(self, by_kind: Floats, value: Floats) -> Floats:
+        """Add up each column of some rows, whose weights are over `(kind, row)`."""
+        with np.errstate(all="ignore"):
+            products = [by_kind[kind] @ value[:, columns] for kind, columns in self.runs]
+        return np.concatenate(products).take(self.own)
 
 
 class _Runs(NamedTuple):
@@ -155,14 +163,14 @@ class Sums:
         sums = cls.zeros(np.flatnonzero(present), len(plan.weight), len(plan.ranged))
         step = min(_BLOCK_ROWS, max(8, _BLOCK_CELLS // max(1, len(plan.weight))))
         small_groups, large_groups = _members_by_size(rows, len(sums.groups))
-        tiles = _tiles(plan) if large_groups else []
         keep_lone = partial(sums._keep_lone, cells, rows)
         add_block = partial(sums._add_block, cells, rows, plan)
-        add_one_group = partial(sums._add_one_group, cells, rows, plan, tiles)
         work = [(keep_lone, block) for block in _blocks(np.flatnonzero(rows.lone), step)]
         work += [(add_block, block) for block in _blocks(small_groups, step)]
-        for members in large_groups:
-            work += [(add_one_group, block) for block in _blocks(members, _BLOCK_ROWS)]
+        if large_groups and len(plan.weight):
+            add_one_group = partial(sums._add_one_group, cells, rows, plan, _Spans.of(plan))
+            for members in large_groups:
+                work += [(add_one_group, block) for block in _blocks(members, _BLOCK_ROWS)]
         for add, block in counted(work, "rollup", len(work), "block"):
             add(block)
         return sums
@@ -195,19 +203,16 @@ class Sums:
         self.gap[groups] = ~np.isfinite(value)
 
     def _add_one_group(
-        self, cells: Cells, rows: Rows, plan: Plan, tiles: list[_Tile], block: Ints
+        self, cells: Cells, rows: Rows, plan: Plan, spans: _Spans, block: Ints
     ) -> None:
-        """Add rows that all belong to one group, with a matrix product for each tile.
+        """Add rows that all belong to one group, with a product for each span.
 
         That is enough for a plain column: one with no gaps, full coverage and a single quality.
         The few others are left to `_add_irregular`.
         """
         group, value, time = rows.group[block[0]], cells.value[block], rows.time[block]
         by_kind = np.ascontiguousarray(rows.weights.take(block, axis=0).T)
-        total = np.empty(len(plan.weight))
-        with np.errstate(all="ignore"):
-            for columns, kinds, own_cells in tiles:
-                total[columns] = (by_kind[kinds] @ value[:, columns]).take(own_cells)
+        total = spans.totals(by_kind, value)
         plain = np.isfinite(total)
         if cells.coverage is not None:
             plain &= ~(cells.coverage[block] < 1).any(axis=0)
@@ -219,9 +224,7 @@ class Sums:
         self.total[group] += np.where(plain, total, 0)
         self.weight[group] += np.where(plain, by_kind.sum(axis=1)[plan.weight], 0)
         self.time[group] += plain * time.sum()
-        ranged = value.take(plan.ranged, axis=1)
-        for found, pick in ((self.least, np.fmin), (self.most, np.fmax)):
-            found[group] = pick(found[group], pick.reduce(ranged, axis=0))
+        self._widen_range(group, value, plan.ranged)
         if not plain.all():
             irregular = np.flatnonzero(~plain)
             value, weight = value.take(irregular, axis=1), by_kind[plan.weight[irregular]]
@@ -231,6 +234,18 @@ class Sums:
             else:
                 marks = (_cut(array, block, irregular) for array in (cells.quality, cells.coverage))
                 self._add_irregular(group, irregular, Cells(value, *marks), rows.part(block), plan)
+
+    def _widen_range(self, group: int, value: Floats, ranged: Ints) -> None:
+        """Note the least and the greatest of some rows of one group."""
+        if not len(ranged):
+            return
+        # Most of these columns are constants, and comparing all rows is quicker than picking some.
+        varying = np.flatnonzero((value[1:] != value[:-1]).any(axis=0)[ranged])
+        cells = value.take(ranged[varying], axis=1)
+        for found, pick in ((self.least[group], np.fmin), (self.most[group], np.fmax)):
+            own = value[0, ranged]
+            own[varying] = pick.reduce(cells, axis=0)
+            pick(found, own, out=found)
 
     def _add_absent(self, group: int, columns: Ints, weightless: Mask, time: Floats) -> None:
         """Note columns that no row can add to. Only a row with no weight leaves no gap."""
