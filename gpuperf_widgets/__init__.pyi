@@ -23,6 +23,7 @@ from .examples.catalog import list_examples as list_examples
 from .export.report import report as report
 from .metrics.counters import counters as counters
 from .metrics.counts.from_counters import from_counters as from_counters
+from .metrics.defined.define import define as define
 from .metrics.metric import metric as metric
 from .metrics.ncu_command import ncu_command as ncu_command
 from .metrics.search.find_metrics import find_metrics as find_metrics

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpuperf_widgets.aggregation.members import Members, Weights
 from gpuperf_widgets.aggregation.sums import Plan, Rows, Sums
-from gpuperf_widgets.metrics.rules import Method, Weight, rule_for
+from gpuperf_widgets.metrics.rules import Method, Weight, rule_in
 from gpuperf_widgets.metrics.table.cells import Cells, fold
 from gpuperf_widgets.metrics.table.column import Column, join_quality, ratio
 from gpuperf_widgets.schema import (
@@ -74,7 +74,7 @@ class Recipe:
 
     def __init__(self, members: Members, names: Sequence[str]) -> None:
         self._members = members
-        self._rules = [rule_for(name) for name in names]
+        self._rules = [rule_in(members.table, name) for name in names]
         kinds = list(dict.fromkeys([Weight(), *(rule.weight for rule in self._rules)]))
         self._weights = [members.weights(kind) for kind in kinds]
         weight_of = np.array([kinds.index(rule.weight) for rule in self._rules], np.intp)

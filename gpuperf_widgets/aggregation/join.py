@@ -20,6 +20,8 @@ from gpuperf_widgets.metrics.catalog.names import (
     PROFILED_DURATION,
     parse,
 )
+from gpuperf_widgets.metrics.defined.define import evaluated_again
+from gpuperf_widgets.metrics.defined.definitions import merged
 from gpuperf_widgets.metrics.table.cells import cells_of
 from gpuperf_widgets.metrics.table.column import ratio
 from gpuperf_widgets.metrics.table.pace import COUNTERS_SOURCE, is_work_rate
@@ -103,6 +105,8 @@ def join(trace: xr.Dataset, counters: xr.Dataset) -> xr.Dataset:
     traced, profiled = Table(trace), Table(counters)
     with progress("join", 4, "step") as advance_to:
         _check(traced, profiled)
+        both = f"{source_name(traced.ds)} and {source_name(profiled.ds)}"
+        definitions = merged(both, traced.definitions, profiled.definitions)
         advance_to(1)
         loan = loan_of(traced, profiled)
         if (loan.rows < 0).all():
@@ -113,7 +117,8 @@ def join(trace: xr.Dataset, counters: xr.Dataset) -> xr.Dataset:
         advance_to(3)
         own = traced.ds.drop_dims("metric").assign_coords(_coordinates(traced, loan))
     joined = joined.assign_coords(own.coords.variables).assign(own.data_vars.variables)
-    return joined.assign_attrs(traced.ds.attrs | {COUNTERS_SOURCE: source_name(profiled.ds)})
+    joined = joined.assign_attrs(traced.ds.attrs | {COUNTERS_SOURCE: source_name(profiled.ds)})
+    return evaluated_again(joined, definitions)
 
 
 def _check(trace: Table, counters: Table) -> None:

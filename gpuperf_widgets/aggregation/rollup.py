@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -11,6 +11,7 @@ import xarray as xr
 from gpuperf_widgets.aggregation.combining import Combined, combine
 from gpuperf_widgets.aggregation.describing import describe_groups, own_coordinates
 from gpuperf_widgets.aggregation.filling import fill_gaps
+from gpuperf_widgets.aggregation.formulas import Worked, with_formulas
 from gpuperf_widgets.aggregation.grouping import NAME, By, group_rows, idle_patterns
 from gpuperf_widgets.aggregation.members import Members
 from gpuperf_widgets.aggregation.pooling import pool
@@ -21,15 +22,17 @@ from gpuperf_widgets.metrics.catalog.names import BASES, is_sampled, parse, pct
 from gpuperf_widgets.metrics.catalog.parts import known_parts
 from gpuperf_widgets.metrics.peaks import doubts_about_peaks
 from gpuperf_widgets.metrics.rules import Method, is_share_of_peak, rule_for
-from gpuperf_widgets.metrics.table.chunked import rehearse, with_columns
+from gpuperf_widgets.metrics.table.chunked import rehearse
 from gpuperf_widgets.metrics.table.column import Column
-from gpuperf_widgets.metrics.table.recorded import ALL_SPANS
+from gpuperf_widgets.metrics.table.extending import with_columns
+from gpuperf_widgets.metrics.table.recorded import ALL_SPANS, FAILED_MEMBERS
 from gpuperf_widgets.metrics.table.table import Peaks, Table
 from gpuperf_widgets.schema import (
     EXACT,
     MIXED,
     SOUND_MEMBERS,
     Floats,
+    Ints,
     Mask,
     Notes,
     make_profile,
@@ -48,6 +51,7 @@ class Rolled:
     members: Members
     busiest_part: dict[str, list[str]]
     notes: list[str]
+    formulas: dict[str, Worked] = field(default_factory=dict)
 
 
 def rollup(
@@ -124,6 +128,21 @@ def roll(
         raise ValueError(f"throughput must be one of {THROUGHPUTS}, not {throughput!r}")
     if not table.size:
         raise ProfileError("the profile has no kernels to roll up.")
+    rolled = _roll_columns(table, by, depth, match, skipna, throughput)
+    if not table.definitions:
+        return rolled
+
+    def roll_some(rows: Table, codes: Ints) -> xr.Dataset:
+        return _roll_columns(rows, codes, None, NAME, True, throughput).profile
+
+    profile, formulas, notes = with_formulas(rolled.members, rolled.profile, roll_some)
+    return replace(rolled, profile=profile, formulas=formulas, notes=[*rolled.notes, *notes])
+
+
+def _roll_columns(
+    table: Table, by: By, depth: int | None, match: str, skipna: bool, throughput: str
+) -> Rolled:
+    """Roll each column up by its rule. That leaves the user's formulas to be evaluated."""
     groups = group_rows(table.ds, by, depth, match)
     notes = idle_patterns([table.ds], by, match) + doubts_about_peaks(table)
     table = _with_peaks(table, notes)
@@ -206,7 +225,7 @@ def _with_peaks(table: Table, notes: list[str]) -> Table:
         for name in (peak, *percentages):
             if not table.resolve(name).empty:
                 added[name] = table.resolve(name)
-    return with_columns(table, added) if added else table
+    return Table(with_columns(table, added), table.peaks) if added else table
 
 
 def _peak_and_percentages(counter: str) -> list[str]:
@@ -280,8 +299,8 @@ def _member_stats(
 ) -> list[dict[str, float]]:
     """Return, for each group, what its rolled-up values cannot tell about its members.
 
-    That is whether they are spans of time or launches, the time-weighted mean of each throughput,
-    and the range of each ratio that is NaN because its weights were not recorded.
+    That is whether they are spans of time or launches, how many failed, the time-weighted mean of
+    each throughput, and the range of each ratio that is NaN because its weights were not recorded.
     """
     table, groups = members.table, members.groups
     stats: list[dict[str, float]] = [{} for _ in groups.labels]
@@ -291,6 +310,8 @@ def _member_stats(
             stats[group][key] = float(values[group])
 
     keep(ALL_SPANS, np.ones(len(groups)), ~groups.any(~table.is_span))
+    failed = groups.total(np.where(table.failed, table.ds["launches"].values, table.failed_members))
+    keep(FAILED_MEMBERS, failed, failed > 0)
     for name in dict.fromkeys(chain(*map(_on_both_bases, table.names))):
         own = table.member_stat("time_weighted", name).or_else(table.resolve(name))
         if not own.empty:

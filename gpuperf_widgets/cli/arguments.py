@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import warnings
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, cast
 
 from gpuperf_widgets.errors import OnlyDurations
 
@@ -57,8 +58,30 @@ def add_definitions(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=FORMULA",
-        help='a metric of your own, such as "bytes_per_flop=dram_bytes/flops"; may be repeated',
+        help='a metric of your own, such as "bytes_per_flop=dram_bytes/flops". Numbers alone, as '
+        'in "needed=2*4096**3", are a count for each launch, which adds up. May be repeated',
     )
+
+
+def definitions(args: argparse.Namespace) -> dict[str, str | float]:
+    """Turn any `--define` into `define`'s keywords, and check what needs no profile to check."""
+    found: dict[str, str | float] = {}
+    for given in getattr(args, "define", ()):
+        from gpuperf_widgets.metrics.defined.definitions import check_name
+        from gpuperf_widgets.metrics.defined.formula import parse_formula
+
+        name, equals, text = (part.strip() for part in given.partition("="))
+        if not equals:
+            raise ValueError(
+                f"--define takes NAME=FORMULA, such as bytes_per_flop=dram_bytes/flops: {given!r}"
+            )
+        if name in found:
+            raise ValueError(f"the name {name!r} is taken: --define has it twice.")
+        check_name(name)
+        formula = parse_formula(name, text)
+        is_count = isinstance(formula.tree, float) and math.isfinite(formula.tree)
+        found[name] = cast(float, formula.tree) if is_count else formula.text
+    return found
 
 
 def add_program(parser: argparse.ArgumentParser) -> None:
@@ -89,25 +112,40 @@ def example_name(files: Sequence[str]) -> str | None:
 
 
 def load(files: Sequence[str], args: argparse.Namespace) -> xr.Dataset:
-    """Open files as one profile, with the options of `add_reading`."""
-    import gpuperf_widgets as gw
-
-    if (name := example_name(files)) is not None:
-        return gw.example(name)
-    return gw.open_profile(files, rows=args.rows, decimal=args.decimal)
+    """Open files as one profile, with the options of `add_reading` and `add_definitions`."""
+    own = definitions(args)
+    return defined(_opened(files, args), own)
 
 
 def load_joined(args: argparse.Namespace) -> xr.Dataset:
-    """Open the command's files, and join any `--counters` to them."""
+    """Open the command's files, join any `--counters` to them, and then apply any `--define`."""
     import gpuperf_widgets as gw
 
     if not args.counters:
         return load(args.files, args)
-    return gw.join(load_trace(args.files, args), load([args.counters], args))
+    own = definitions(args)
+    return defined(gw.join(load_trace(args.files, args), _opened([args.counters], args)), own)
 
 
 def load_trace(files: Sequence[str], args: argparse.Namespace) -> xr.Dataset:
     """Open a trace for its times alone."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", OnlyDurations)
-        return load(files, args)
+        return _opened(files, args)
+
+
+def defined(ds: xr.Dataset, own: Mapping[str, str | float]) -> xr.Dataset:
+    """Give a profile the metrics that `definitions` returned."""
+    if not own:
+        return ds
+    from gpuperf_widgets.metrics.defined.define import with_own_metrics
+
+    return with_own_metrics(ds, own)
+
+
+def _opened(files: Sequence[str], args: argparse.Namespace) -> xr.Dataset:
+    import gpuperf_widgets as gw
+
+    if (name := example_name(files)) is not None:
+        return gw.example(name)
+    return gw.open_profile(files, rows=args.rows, decimal=args.decimal)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import glob
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import gpuperf_widgets as gw
 from gpuperf_widgets.cli import arguments, printable
+from gpuperf_widgets.metrics.defined.formula import parse_formula
 from gpuperf_widgets.readers.inputs import inputs
 from gpuperf_widgets.readers.saved.save import SAVED_PROFILE, require_zarr
 from gpuperf_widgets.readers.streams.replacing import check_target
@@ -27,26 +29,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave out samples, per-instance counts, code and source text",
     )
+    arguments.add_definitions(parser)
     arguments.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     require_zarr()
+    own = arguments.definitions(args)
     example = arguments.example_name(args.files)
     output = Path(args.output or f"{example or _only_stem(args.files)}.gpuperf")
     if example is None:
         _refuse_an_input(args.files, output.expanduser())
         check_target(output, SAVED_PROFILE)
-        metrics = args.metrics.split(",") if args.metrics else None
+        metrics = _kept(args.metrics.split(","), own) if args.metrics else None
         ds = gw.open_profile(args.files, metrics=metrics, rows=args.rows, decimal=args.decimal)
     elif args.metrics:
         raise ValueError("--metrics applies to files, not to examples.")
     else:
         ds = gw.example(example)
+    ds = arguments.defined(ds, own)
     gw.save(ds.drop_vars(["handle", "code_handle"]) if args.no_counters else ds, output)
     size = f"{ds.sizes['kernel']:,} × {ds.sizes['metric']:,} (rows × metrics)"
     print(printable(f"Wrote {output}: {size}, {output.expanduser().stat().st_size:,} bytes."))
     return 0
+
+
+def _kept(patterns: list[str], own: Mapping[str, str | float]) -> list[str]:
+    """List what to read: these patterns, and the terms of the formulas that are to be defined."""
+    wanted = list(patterns)
+    for name, value in own.items():
+        wanted += parse_formula(name, value).terms if isinstance(value, str) else ()
+    return [name for name in dict.fromkeys(wanted) if name not in own] or ["duration"]
 
 
 def _only_stem(files: list[str]) -> str:

@@ -16,6 +16,7 @@ from gpuperf_widgets.cli import arguments
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help=arguments.FILE_HELP)
     parser.add_argument("--no-browser", action="store_true", help="print the address only")
+    arguments.add_definitions(parser)
     arguments.add_counters(parser)
     arguments.add_reading(parser)
 
@@ -38,6 +39,9 @@ def write_notebook(args: argparse.Namespace, folder: Path) -> Path:
     if args.counters:
         counters, _ = _opening_call([args.counters], args)
         opening = f"gw.join(\n    {opening},\n    {counters},\n)"
+    if own := arguments.definitions(args):
+        keywords = "".join(f"    {name}={value!r},\n" for name, value in own.items())
+        opening += f"\nds = gw.define(\n    ds,\n{keywords})"
     source = f"import gpuperf_widgets as gw\n\nds = {opening}\ngw.explore(ds)"
     cell = {"cell_type": "code", "id": "explore", "metadata": {}, "source": source}
     content = {

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--source-root", metavar="FOLDER", help="where to find sources that the profile lacks"
     )
+    arguments.add_definitions(parser)
     arguments.add_counters(parser)
     arguments.add_reading(parser)
 

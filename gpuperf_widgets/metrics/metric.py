@@ -12,6 +12,7 @@ from gpuperf_widgets.errors import warn
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.conditions import DataArray
 from gpuperf_widgets.metrics.counts.over_instances import sample_table
+from gpuperf_widgets.metrics.defined.definitions import inputs_of
 from gpuperf_widgets.metrics.ncu_command import command_for, unknown_metric
 from gpuperf_widgets.metrics.peaks import doubts_about_peaks
 from gpuperf_widgets.metrics.table.column import Column
@@ -125,8 +126,14 @@ def _is_counters(ds: object) -> bool:
 def _attributes(table: Table, name: str, column: Column) -> dict[str, str]:
     full = table.full_name(name)
     attrs = {"units": table.unit(full), "metric": full, "formula": column.how or full}
-    if not column.known.all():
-        attrs["collect"] = command_for(table, metrics=[name])
+    if name in table.definitions:
+        attrs["formula"] = table.definitions[name].text or name
+    # No recording would mend a formula that divides by zero, or a gap in the user's own counts.
+    recordable = [
+        term for term in inputs_of(table.definitions, [name]) if term not in table.definitions
+    ]
+    if lacking := [term for term in recordable if not table[term].known.all()]:
+        attrs["collect"] = command_for(table, metrics=lacking)
     return attrs
 
 

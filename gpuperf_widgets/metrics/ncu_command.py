@@ -13,6 +13,7 @@ from gpuperf_widgets.metrics.catalog.gpu_names import ambiguous, families_of
 from gpuperf_widgets.metrics.catalog.gpus import BY_CC, FAMILIES, Family, Trait
 from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
 from gpuperf_widgets.metrics.catalog.needs import NEEDS, SECTION_ONLY, WEIGHTS, Need, merged
+from gpuperf_widgets.metrics.defined.definitions import inputs_of
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
 from gpuperf_widgets.metrics.search.near import near_matches
 from gpuperf_widgets.metrics.search.spelling import is_known, respelt
@@ -315,9 +316,10 @@ def command_for(table: Recorded, panel: str = "", metrics: Sequence[str] = ()) -
     if _too_old_for(panel, families):
         return _FLOORS[panel].need
     sections, wanted, _ = NEEDS.get(panel, Need())
+    terms = inputs_of(table.definitions, metrics)
     need = merged(
         Need(sections, tuple(_collectable(wanted, families))),
-        *(_need_of(name, families) for name in metrics),
+        *(_need_of(name, families) for name in terms if name not in table.definitions),
     )
     gpus = set(table.ds["gpu"].values)
     return _command(need.sections, need.metrics, [PROGRAM], gpus).line(OUTPUT)

@@ -6,11 +6,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gpuperf_widgets.metrics.catalog.aliases import modern
-from gpuperf_widgets.metrics.catalog.names import BASES, COVERED_DURATION, PROFILED_DURATION, parse
+from gpuperf_widgets.metrics.catalog.names import (
+    BASES,
+    COVERED_DURATION,
+    FLOPS,
+    PROFILED_DURATION,
+    parse,
+)
 from gpuperf_widgets.metrics.catalog.parts import is_throughput
 from gpuperf_widgets.metrics.catalog.ratios import ratio_of
 from gpuperf_widgets.metrics.table.cycles import clock_unit
 from gpuperf_widgets.metrics.table.pace import is_work_rate
+from gpuperf_widgets.metrics.table.recorded import Recorded
 from gpuperf_widgets.schema import APPROXIMATE, EXACT, LOWER_BOUND, UPPER_BOUND
 
 PROFILED = "profiled"
@@ -58,7 +65,7 @@ _SAME, _SUM, _NONE = Rule(Method.SAME), Rule(Method.SUM), Rule(Method.NONE)
 
 # Metrics with no rollup suffix. First match wins.
 _BY_NAME = (
-    (f"{PROFILED_DURATION}|{COVERED_DURATION}", _SUM),
+    (f"{PROFILED_DURATION}|{COVERED_DURATION}|{FLOPS}", _SUM),
     (r"profiler__.*|.*__pcsamp_buffer_.*", _NONE),
     (r"(launch|device|numa|nvlink|c2clink)__.*|derived__pct_occupancy.*", _SAME),
     (r"sm(sp)?__maximum_warps_.*", Rule(Method.MEAN, Weight("active", "sm"))),
@@ -99,6 +106,13 @@ def rule_for(name: str) -> Rule:
         method = Method.POOL if is_throughput(name) else Method.MEAN
         return Rule(method, Weight(parsed.basis, clock_unit(name)), quality)
     return _NONE
+
+
+def rule_in(table: Recorded, name: str) -> Rule:
+    """Return a metric's rule in a profile. A user's formula has none: its terms have theirs."""
+    if (definition := table.definitions.get(name)) is None:
+        return rule_for(name)
+    return _NONE if definition.formula else _SUM
 
 
 def _rule_by_name(counter: str) -> Rule:

@@ -9,6 +9,7 @@ import xarray as xr
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, modern
 from gpuperf_widgets.metrics.catalog.names import is_sampled, parse
 from gpuperf_widgets.metrics.catalog.parts import known_parts, listed_parts
+from gpuperf_widgets.metrics.defined.definitions import reached_from
 from gpuperf_widgets.metrics.rules import Method, Weight, rule_for
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.metrics.weights import candidates
@@ -25,11 +26,21 @@ def matching(table: Table, pattern: str) -> list[str]:
 
 
 def with_needs(table: Table, names: Sequence[str]) -> xr.Dataset:
-    """Return the profile with just these columns, their parts and their weights."""
+    """Return the profile with just these columns, their terms, their parts and their weights."""
+    names = _with_terms(table, names)
     kept = _with_parts(table, {*names, *_gap_fillers(table, names)})
     kept |= _weight_columns(table, kept)
     kept |= _signs_of_life(table, Table(_only(table, kept)))
     return _only(table, kept)
+
+
+def _with_terms(table: Table, names: Sequence[str]) -> list[str]:
+    """Add the columns from which the user's formulas among these are evaluated."""
+    found = list(names)
+    own = [name for name in names if name in table.definitions]
+    for term in reached_from(table.definitions, own):
+        found += matching(table, term)
+    return found
 
 
 def _only(table: Table, kept: set[str]) -> xr.Dataset:

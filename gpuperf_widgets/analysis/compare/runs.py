@@ -16,7 +16,8 @@ from gpuperf_widgets.analysis.compare.pairing import Part, row_names
 from gpuperf_widgets.analysis.results import if_recorded, quality_flags
 from gpuperf_widgets.analysis.verdict import Verdicts, verdicts_of
 from gpuperf_widgets.analysis.warp_stalls import FAMILIES, stall_shares
-from gpuperf_widgets.metrics.rules import Method, rule_for
+from gpuperf_widgets.metrics.defined.define import evaluated_again
+from gpuperf_widgets.metrics.rules import Method, rule_in
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import Floats, Ints, Mask, objects
@@ -131,9 +132,10 @@ def averaged(ds: xr.Dataset, repeats: Floats) -> xr.Dataset:
     """Divide each row's counts by its `repeats`. Rates and percentages stay as they are."""
     if (repeats == 1).all():
         return ds
-    summed = np.array([rule_for(name).method is Method.SUM for name in ds["metric"].values], bool)
+    table = Table(ds)
+    summed = np.array([rule_in(table, name).method is Method.SUM for name in table.names], bool)
     value = ds["value"].values / np.where(summed, repeats[:, None], 1)
-    return ds.assign(value=ds["value"].copy(data=value))
+    return evaluated_again(ds.assign(value=ds["value"].copy(data=value)), table.definitions)
 
 
 def _wrapped(signature: str) -> str:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, count, pairwise
@@ -13,9 +14,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from xarray.backends import BackendArray, BackendEntrypoint
+from xarray.core import indexing
 
 from gpuperf_widgets.progress import counted, hidden, progress
-from gpuperf_widgets.schema import CELL_DEFAULTS, Floats, Ints, Mask, is_broadcast
+from gpuperf_widgets.schema import CELL_DEFAULTS, PROFILE_DIMS, Floats, Ints, Mask, is_broadcast
 
 #: A column, or several of which only each row's largest value is wanted.
 Key: TypeAlias = int | tuple[int, ...]
@@ -60,6 +63,35 @@ def _unless_default(array: NDArray[Any] | None, variable: str) -> NDArray[Any] |
 def is_chunked(ds: xr.Dataset) -> bool:
     """Whether the values are a Dask array."""
     return ds.variables["value"].chunks is not None
+
+
+class DeferredCells(BackendArray):
+    """Values over kernels and metrics that are worked out as they are read."""
+
+    @abstractmethod
+    def cells(self, rows: Ints, columns: Ints) -> Floats:
+        """Return the cells of these rows and columns, as a new array."""
+
+    def __getitem__(self, key: Any) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, Any]) -> Floats:
+        """Return the cells at an integer, a slice or an array of them for each axis."""
+        rows, columns = (np.arange(size)[part] for size, part in zip(self.shape, key, strict=True))
+        return self.cells(rows.ravel(), columns.ravel()).reshape(rows.shape + columns.shape)
+
+    def as_variable(self) -> xr.Variable:
+        """Wrap the array as xarray wraps one in a file: `.values` writes it out, and keeps it."""
+        return xr.open_dataset(self, engine=_Backend, cache=True).variables["value"]
+
+
+class _Backend(BackendEntrypoint):
+    """Opens `DeferredCells` lazily, by the steps of xarray's guide to adding a back end."""
+
+    def open_dataset(self, filename_or_obj: Any, *, drop_variables: Any = None) -> xr.Dataset:
+        lazy = indexing.LazilyIndexedArray(filename_or_obj)
+        return xr.Dataset({"value": xr.Variable(PROFILE_DIMS, lazy, encoding={DEFERRED: True})})
 
 
 def is_deferred(value: xr.Variable) -> bool:

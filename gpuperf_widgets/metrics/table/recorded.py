@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gpuperf_widgets.metrics.catalog.aliases import aliases, modern
 from gpuperf_widgets.metrics.catalog.names import Name, is_sampled, parse
 from gpuperf_widgets.metrics.catalog.units import unit_of
+from gpuperf_widgets.metrics.defined.definitions import Definition, definitions_of
 from gpuperf_widgets.metrics.samples.reduction import (
     ReducedHandle,
     sampled_coverage,
@@ -48,6 +49,8 @@ from gpuperf_widgets.schema import (
 
 #: The key in `members` that marks a group made of frames, ranges or whole traces alone.
 ALL_SPANS = "all:spans"
+#: The key in `members` of how many of a group's launches failed, if any did.
+FAILED_MEMBERS = "count:failed"
 _TIMING = re.compile(r"gpu__time_(duration|active)|\w+__cycles_(elapsed|active)")
 
 
@@ -210,6 +213,11 @@ class Recorded:
         return self.units[self.index[name]] if name in self.index else unit_of(name)
 
     @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """The columns that are the user's own, in the order in which they were defined."""
+        return definitions_of(self.ds, self.index)
+
+    @cached_property
     def families(self) -> dict[str, dict[Name, str]]:
         """Each counter's columns, as a map from the modern name to the name that was recorded."""
         found: dict[str, dict[Name, str]] = {}
@@ -300,6 +308,14 @@ class Recorded:
         """The rows that keep statistics of their members, with those statistics."""
         members = self.ds["members"].values
         return [(row, members[row]) for row in np.flatnonzero(members).tolist()]
+
+    @property
+    def failed_members(self) -> Floats:
+        """How many of each group's launches failed. It is 0 for a row that is no group."""
+        failed = np.zeros(self.size)
+        for row, stats in self._summarised:
+            failed[row] = stats.get(FAILED_MEMBERS, 0)
+        return failed
 
     def member_stat(self, stat: str, name: str) -> Column:
         """Return a group's `time_weighted`, `min` or `max` of its members, where it keeps one."""

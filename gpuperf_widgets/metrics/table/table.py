@@ -35,7 +35,7 @@ from gpuperf_widgets.metrics.table.cycles import (
 from gpuperf_widgets.metrics.table.equations import Term
 from gpuperf_widgets.metrics.table.pace import Pace, is_work_rate
 from gpuperf_widgets.metrics.table.recorded import Recorded
-from gpuperf_widgets.schema import APPROXIMATE, EXACT, LOWER_BOUND, Mask, make_profile
+from gpuperf_widgets.schema import APPROXIMATE, LOWER_BOUND, Mask
 
 Peaks = Mapping[str, float]
 
@@ -84,27 +84,6 @@ class Table(Recorded):
         view = copy.copy(self)
         view._columns, view._resolved, view._terms, view._from_own = {}, {}, {}, {}
         return view
-
-    def with_columns(self, columns: Mapping[str, Column]) -> Table:
-        """Return a table whose profile records these columns too, or instead of its own."""
-        names = [*self.names, *(name for name in columns if name not in self.index)]
-        arrays = {}
-        for part, fill in (("value", np.nan), ("quality", EXACT), ("coverage", 1.0)):
-            array = np.full((self.size, len(names)), fill, np.float64)
-            array[:, : len(self.names)] = self.ds[part].values if part in self.ds else fill
-            for name, column in columns.items():
-                array[:, names.index(name)] = getattr(column, part)
-            arrays[part] = np.where(np.isnan(array), fill, array)
-        profile = make_profile(
-            arrays["value"],
-            names,
-            [self.unit(name) for name in names],
-            quality=arrays["quality"],
-            coverage=arrays["coverage"],
-        )
-        coords = self.ds.coords.variables
-        rows = {name: coord for name, coord in coords.items() if coord.dims == ("kernel",)}
-        return Table(profile.assign_coords(rows).assign_attrs(self.ds.attrs), self.peaks)
 
     def full_name(self, name: str) -> str:
         """Return the metric that a short key stands for here, and any other name as it is."""

@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gpuperf_widgets.errors import ProfileError, warn
+from gpuperf_widgets.metrics.defined.definitions import definitions_of
 from gpuperf_widgets.readers.saved import code as saved_code
 from gpuperf_widgets.readers.saved import counters as saved_counters
 from gpuperf_widgets.readers.saved import work_logs
@@ -34,6 +35,9 @@ VERSION = 1
 #: The same layout, for a joined profile. A release that knows nothing of its two times would work
 #: out wrong clocks and shares, so it must refuse the file.
 JOINED_VERSION = 2
+#: The same again, for a profile with metrics of the user's own, whether it is joined or not. A
+#: release that knows nothing of them would neither add up their counts nor evaluate their formulas.
+DEFINED_VERSION = 3
 VERSION_KEY = "gpuperf_format_version"
 GROUP = "gpuperf"
 CELL_VARIABLES = ("value", "quality", "coverage")
@@ -57,10 +61,10 @@ def profile_in(archive: Archive, read_cells: ReadCells) -> xr.Dataset:
     """Put a profile together, with what `read_cells` gives for each of its three variables."""
     with archive.reading():
         version = archive.metadata("")["attributes"][VERSION_KEY]
-        if version not in (VERSION, JOINED_VERSION):
+        if version not in (VERSION, JOINED_VERSION, DEFINED_VERSION):
             raise ProfileError(
                 f"{archive.name} is a saved profile of format version {version!r:.20}, and this "
-                f"release reads up to version {JOINED_VERSION}. A newer one wrote it: "
+                f"release reads up to version {DEFINED_VERSION}. A newer one wrote it: "
                 "pip install --upgrade gpuperf-widgets"
             )
         manifest = archive.metadata(GROUP)["attributes"]
@@ -82,7 +86,10 @@ def profile_in(archive: Archive, read_cells: ReadCells) -> xr.Dataset:
         if (logs := work_logs.read(archive)) is not None:
             rows[WORK_LOG] = logs
         coords |= {name: xr.Variable("kernel", row, fastpath=True) for name, row in rows.items()}
-        return _checked(xr.Dataset(variables, coords, decoded(manifest["attrs"])))
+        ds = _checked(xr.Dataset(variables, coords, decoded(manifest["attrs"])))
+        # A formula that cannot be used is found now, and not in the midst of a rollup.
+        definitions_of(ds, set(ds["metric"].values), archive.name)
+        return ds
 
 
 def _own_name(archive: Archive, name: str) -> str:

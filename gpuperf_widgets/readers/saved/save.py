@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.catalog.names import COVERED_DURATION
+from gpuperf_widgets.metrics.defined.definitions import definitions_of
 from gpuperf_widgets.metrics.samples.reduction import ReducedHandle
 from gpuperf_widgets.metrics.table.cells import deferred_blocks, is_deferred
 from gpuperf_widgets.metrics.table.pace import COUNTERS_SOURCE
@@ -138,9 +139,7 @@ def _write(ds: xr.Dataset, file: IO[bytes], folder: Path) -> None:
     with _saving(ds, "an attribute"):
         attrs = encoded(ds.attrs)
     with ZippedZarr(file) as store:
-        is_joined = COVERED_DURATION in ds["metric"] or COUNTERS_SOURCE in ds.attrs
-        version = saved.JOINED_VERSION if is_joined else saved.VERSION
-        own = {saved.VERSION_KEY: version, "coordinates": " ".join(listed)}
+        own = {saved.VERSION_KEY: _version(ds), "coordinates": " ".join(listed)}
         store.group("", _plain(ds.attrs) | own)
         entries = []
         for name in names:
@@ -155,6 +154,14 @@ def _write(ds: xr.Dataset, file: IO[bytes], folder: Path) -> None:
             _write_counters(store, ds["handle"].values, folder)
         write_code(store, ds[CODE_HANDLE].values, folder)
         work_logs.write(store, ds[WORK_LOG].values)
+
+
+def _version(ds: xr.Dataset) -> int:
+    """Return the oldest version of the format whose readers understand all of a profile."""
+    if definitions_of(ds, set(ds["metric"].values)):
+        return saved.DEFINED_VERSION
+    is_joined = COVERED_DURATION in ds["metric"] or COUNTERS_SOURCE in ds.attrs
+    return saved.JOINED_VERSION if is_joined else saved.VERSION
 
 
 def _plain(attrs: Mapping[Any, Any]) -> dict[str, Any]:
