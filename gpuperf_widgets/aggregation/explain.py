@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from gpuperf_widgets.aggregation.grouping import NAME, By, Groups
 from gpuperf_widgets.aggregation.members import Members
 from gpuperf_widgets.aggregation.rollup import Rolled, roll
+from gpuperf_widgets.metrics.defined.definitions import inputs_of
 from gpuperf_widgets.metrics.metric import marks, required
 from gpuperf_widgets.metrics.ncu_command import command_for
-from gpuperf_widgets.metrics.rules import Method, Rule, Weight, rule_for
+from gpuperf_widgets.metrics.rules import Method, Rule, Weight, rule_for, rule_in
 from gpuperf_widgets.metrics.selection import matching, with_needs
 from gpuperf_widgets.metrics.table.column import Column, ratio
 from gpuperf_widgets.metrics.table.table import Peaks, Table
@@ -23,7 +25,12 @@ from gpuperf_widgets.metrics.weights import describe
 from gpuperf_widgets.schema import LOWER_BOUND, UPPER_BOUND, Floats, Mask
 
 _SHOWN_ROWS = 30
+_SIMULATED = "The data is simulated."
 
+_WHY_FORMULA = (
+    "Each term is rolled up by its own rule, and the formula is evaluated on the results. The "
+    "kernels' own values are never averaged."
+)
 _FORMULAS = {
     Method.SUM: "sum(value)",
     Method.MEAN: "sum(value × weight) / sum(weight)",
@@ -56,7 +63,8 @@ class Explanation:
 
     `groups` has each group's result beside the plain mean. `kernels` has each kernel's `value`,
     `weight` and `share` of its group; where a throughput was pooled, `part` is its value of the
-    group's busiest part.
+    group's busiest part. For a formula from `define`, both tables have a column for each term
+    instead of weights.
     """
 
     metric: str
@@ -132,9 +140,9 @@ def explain(
     return explanation_of(rolled, name, throughput)
 
 
-def rule_applied(name: str, throughput: str) -> Rule:
+def rule_applied(table: Table, name: str, throughput: str) -> Rule:
     """Return a metric's rule. A throughput that is not pooled is a plain weighted mean."""
-    rule = rule_for(name)
+    rule = rule_in(table, name)
     unpooled = rule.method is Method.POOL and throughput != "pooled"
     return rule._replace(method=Method.MEAN) if unpooled else rule
 
@@ -145,9 +153,11 @@ def explanation_of(
     """Explain one metric of a finished rollup. With `about`, the notes are on that group alone."""
     members = rolled.members
     table, groups = members.table, members.groups
+    if name in rolled.formulas:
+        return _of_formula(rolled, name, about)
     full, own = table.full_name(name), table[name]
-    rule = rule_applied(full, throughput)
-    if rule != rule_for(full):
+    rule = rule_applied(table, full, throughput)
+    if rule != rule_in(table, full):
         own = table.member_stat("time_weighted", full).or_else(own)
     outcome = Table(rolled.profile, table.peaks)[name]
     values = own.where(members.live).value
@@ -185,6 +195,51 @@ def explanation_of(
         groups=summary,
         kernels=kernels,
     )
+
+
+def _of_formula(rolled: Rolled, name: str, about: int | None) -> Explanation:
+    """Explain one of the user's formulas by its terms: each kernel's, and each group's."""
+    members, worked = rolled.members, rolled.formulas[name]
+    table, groups = members.table, members.groups
+    values, outcome = table[name].where(members.live).value, Table(rolled.profile)[name]
+    labels = np.array(groups.labels, object)[groups.codes]
+    columns = {"group": labels, "kernel_name": table.ds["kernel_name"].values, "value": values}
+    kernels = pd.DataFrame(columns, index=pd.Index(table.ds["kernel"].values, name="kernel"))
+    summary = _group_lines(groups, outcome, values)
+    for term, total in worked.terms.items():
+        heading = f"{term} (term)" if term in (*kernels, *summary) else term
+        kernels[heading], summary[heading] = table[term].where(worked.rows).value, total.value
+    concerned = members.live if about is None else members.live & (groups.codes == about)
+    notes = list(_formula_notes(rolled, name, outcome, concerned))
+    return Explanation(
+        metric=name,
+        unit=table.unit(name),
+        formula=table.definitions[name].text,
+        weight=describe(Weight()),
+        why=_WHY_FORMULA,
+        notes=tuple(notes if about is not None else [*rolled.notes, *notes]),
+        groups=summary,
+        kernels=kernels,
+    )
+
+
+def _formula_notes(rolled: Rolled, name: str, outcome: Column, concerned: Mask) -> Iterator[str]:
+    table, groups = rolled.members.table, rolled.members.groups
+    if table.ds["simulated"].values.any():
+        yield _SIMULATED
+    for term in inputs_of(table.definitions, [name]):
+        if (gaps := concerned & ~table[term].known).any():
+            yield _gap_note(term, gaps, concerned, outcome.known[groups.any(gaps)].all())
+    has_terms = np.all([total.known for total in rolled.formulas[name].terms.values()], axis=0)
+    if (groups.any(concerned) & has_terms & ~outcome.known).any():
+        yield "Where the formula divides by zero, or gives no real number, the result is NaN."
+
+
+def _gap_note(what: str, gaps: Mask, concerned: Mask, has_figure: bool | np.bool_) -> str:
+    effect = "That makes their group NaN, or with skipna=True limits its coverage."
+    if has_figure:
+        effect = "The figure is that of the rest."
+    return f"{gaps.sum()} of {concerned.sum()} kernels lack {what}. {effect}"
 
 
 def _kernel_lines(
@@ -255,7 +310,7 @@ def _notes(
     table, groups = members.table, members.groups
     own, several, notes = table[name], groups.total(concerned) > 1, []
     if table.ds["simulated"].values.any():
-        notes.append("The data is simulated.")
+        notes.append(_SIMULATED)
     if rule.method is Method.POOL and (several & unpooled).any():
         notes.append(
             "Where the recorded parts do not reproduce the kernels' own figures, the result is "
@@ -277,8 +332,5 @@ def _notes(
         notes.append(f"Some kernels have no weight. Collect it with: {command}")
     # A member with no weight, such as one with no lookups, need not have a value.
     if (gaps := concerned & matched & ~own.known & (weights != 0)).any():
-        effect = "That makes their group NaN, or with skipna=True limits its coverage."
-        if has_figure[groups.any(gaps)].all():
-            effect = "The figure is that of the rest."
-        notes.append(f"{gaps.sum()} of {concerned.sum()} kernels lack this metric. {effect}")
+        notes.append(_gap_note("this metric", gaps, concerned, has_figure[groups.any(gaps)].all()))
     return notes

@@ -23,7 +23,7 @@ SIMULATED_SUFFIX = " (simulated)"
 TIME_COVERAGE = "duration_ns_coverage"
 
 #: The symbols of the units that take an SI prefix, and the prefixes, largest first.
-_SYMBOLS = {"byte": "B", "byte/s": "B/s", "hz": "Hz", "FLOP/s": "FLOP/s"}
+_SYMBOLS = {"byte": "B", "byte/s": "B/s", "hz": "Hz", "FLOP": "FLOP", "FLOP/s": "FLOP/s"}
 _PREFIXES = ((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 

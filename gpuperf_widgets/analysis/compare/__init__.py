@@ -69,6 +69,7 @@ def compare(before: xr.Dataset, after: xr.Dataset, *, by: By = None) -> xr.Datas
     -------
     xarray.Dataset
         - ``before`` and ``after`` over ``(kernel, metric)``, with short keys among the metrics.
+          ``metric_defined`` marks those from `define`.
         - ``speedup(kernel)``: time before over time after; `cycle_speedup` is the same in clock
           cycles, and `launch_speedup` per launch, where both sides ran the same kernels.
         - ``limiter(kernel, side)``, and ``evidence(kernel, rank)``: the metrics that explain most.
@@ -144,7 +145,8 @@ def times_of(pairs: Sequence[Part], sides: Sequence[Side], by: By) -> xr.Dataset
     untimed = next((table for table in tables if table.cycles.duration.empty), tables[1])
     result = result.assign_attrs(collect=command_for(untimed, "compare"))
     idle = idle_patterns([table.ds for table in tables], by)
-    return result.assign_attrs(warnings=[*idle, *caveats.caveats(result)])
+    unlike = caveats.unlike_definitions(*(table.definitions for table in tables))
+    return result.assign_attrs(warnings=[*idle, *caveats.caveats(result), *unlike])
 
 
 def launched(ds: xr.Dataset) -> Table:
@@ -319,6 +321,7 @@ def _with_metrics(result: xr.Dataset, sides: Sequence[Side]) -> xr.Dataset:
         metric=objects(names),
         metric_unit=("metric", objects(units)),
         metric_label=("metric", objects(labels)),
+        metric_defined=("metric", np.isin(names, [*before.definitions, *after.definitions])),
     ).assign(
         before=(_BY_METRIC, old),
         after=(_BY_METRIC, new),

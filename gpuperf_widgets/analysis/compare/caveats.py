@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.analysis.labels import quantity, shorten
+from gpuperf_widgets.metrics.defined.definitions import Definitions, same_meaning
 from gpuperf_widgets.metrics.table.column import ratio
 from gpuperf_widgets.schema import Mask
 
@@ -26,6 +27,13 @@ def times(speedup: float) -> str:
         return f"{speedup:,.{decimals}f}× faster"
     slowdown = 1 / speedup
     return f"{100 * (slowdown - 1):.1f} % slower" if slowdown < 2 else f"{slowdown:,.1f}× slower"
+
+
+def unlike_definitions(before: Definitions, after: Definitions) -> Iterator[str]:
+    """Name the user's metrics that do not mean the same on both sides."""
+    for name, old in before.items():
+        if name in after and not same_meaning(old, after[name]):
+            yield f"{name} is {old.meaning} before, but {after[name].meaning} after."
 
 
 def mean_clocks(result: xr.Dataset, variable: str = "clock") -> tuple[float, float]:

@@ -173,8 +173,14 @@ def limiter_change(result: xr.Dataset, pair: int) -> str:
 
 
 def evidence(result: xr.Dataset, pair: int) -> list[Change]:
-    """Write out the metrics that explain a pair."""
-    return [_change(result, pair, name) for name in result["evidence"].values[pair] if name]
+    """Write out the metrics that explain a pair, and then those of the user's own that it has."""
+    has_value = np.isfinite(result["before"].values[pair]) | np.isfinite(
+        result["after"].values[pair]
+    )
+    own = result["metric"].values[result["metric_defined"].values & has_value]
+    return [
+        _change(result, pair, name) for name in (*result["evidence"].values[pair], *own) if name
+    ]
 
 
 def _change(result: xr.Dataset, pair: int, name: str) -> Change:
@@ -182,7 +188,7 @@ def _change(result: xr.Dataset, pair: int, name: str) -> Change:
     unit = str(result["metric_unit"].values[column])
     if name in STALLS:
         unit = "cycles"
-    elif unit not in ("%", "byte"):
+    elif unit not in ("%", "byte") and not result["metric_defined"].values[column]:
         unit = ""  # the label says what is counted
     cell = pair, column
     old, new = float(result["before"].values[cell]), float(result["after"].values[cell])

@@ -72,6 +72,11 @@ def listing(value: Term, time: Floats) -> Sheet:
     return Sheet([value._replace(mean_by=np.zeros_like(time))], time)
 
 
+def of_formula(terms: list[Term], value: Term, time: Floats) -> Sheet:
+    """List the kernels' terms of a formula, and what it gives for each kernel alone."""
+    return Sheet([*terms, *listing(value, time).terms], time)
+
+
 def total(value: Term, unit: str) -> Sheet:
     return Sheet([value], value.values, [Equation("Σ value", unit, value)])
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuperf_widgets.aggregation import formulas
 from gpuperf_widgets.aggregation.by_hand import Check, Worked, work_out
 from gpuperf_widgets.aggregation.explain import explanation_of, rule_applied
 from gpuperf_widgets.aggregation.rollup import Rolled
@@ -18,7 +19,7 @@ from gpuperf_widgets.metrics.catalog.names import BASES, parse, pct
 from gpuperf_widgets.metrics.catalog.parts import is_throughput
 from gpuperf_widgets.metrics.counts.over_instances import DURATION_COUNTER
 from gpuperf_widgets.metrics.ncu_command import command_for
-from gpuperf_widgets.metrics.rules import Method, Weight, rule_for
+from gpuperf_widgets.metrics.rules import Method, Weight, rule_for, rule_in
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import Floats
 
@@ -70,9 +71,10 @@ class Working:
         self._rolled, self._group, self._name = rolled, group, name
         self._own = Table(table.ds.isel(kernel=np.flatnonzero(rows)), members.table.peaks)
         self.explanation = explanation_of(rolled, name, throughput, about=group)
+        self._rows, self._formula = rows, rolled.formulas.get(name)
         self._kernels = self.explanation.kernels[rows]
         self._outcome = self.explanation.groups.iloc[group]
-        self._rule = rule_applied(self.explanation.metric, throughput)
+        self._rule = rule_applied(members.table, self.explanation.metric, throughput)
         self.operator = members.groups.labels[group]
         self.value, self.quality = float(self._outcome["value"]), str(self._outcome["quality"])
         self.names = short_names(self._own.ds, 36)
@@ -86,6 +88,8 @@ class Working:
 
         Counts and peaks say most, so they are preferred wherever they give that very figure.
         """
+        if self._formula is not None:
+            return sheets.of_formula(self._terms(self._formula), self._values(), self.durations)
         counts, used = self._counts, self._sum_used()
         if counts is not None and self._is_count:
             counts = sheets.with_total(counts, self.explanation.unit)
@@ -95,6 +99,11 @@ class Working:
         return sheets.listing(self._values(), self.durations)
 
     @property
+    def is_formula(self) -> bool:
+        """Whether the metric is one of the user's formulas."""
+        return self._formula is not None
+
+    @property
     def is_from_counts(self) -> bool:
         """Whether `sheet` has the counts, peaks and cycles."""
         return self._counts is not None and self.sheet.terms is self._counts.terms
@@ -102,6 +111,9 @@ class Working:
     @cached_property
     def derivation(self) -> tuple[str, dict[str, float]] | None:
         """Where the figure is no sum over kernels but follows from other totals: how, and those."""
+        if self._formula is not None and np.isfinite(self.value):
+            terms = self._formula.terms.items()
+            return self.explanation.formula, {term: own.value[self._group] for term, own in terms}
         if self.sheet.equations or len(self.names) < 2 or not np.isfinite(self.value):
             return None
         totals = Table(self._rolled.profile.isel(kernel=[self._group]), self._own.peaks)
@@ -163,7 +175,19 @@ class Working:
         unit = self.explanation.unit
         values = self._kernels["part" if pooled else "value"].to_numpy()
         column = self._rolled.members.table[self.part if pooled else self._name]
-        return Term(f"Value, {unit}" if unit else "Value", values, column.how)
+        origin = "" if self._name in self._own.definitions else column.how
+        return Term(f"Value, {unit}" if unit else "Value", values, origin)
+
+    def _terms(self, formula: formulas.Worked) -> list[Term]:
+        """Return each kernel's terms of a user's formula. Only counts add up over kernels."""
+        table, terms = self._rolled.members.table, []
+        for name in formula.terms:
+            column = table[name].where(formula.rows)
+            is_count = rule_in(table, table.full_name(name)).method is Method.SUM
+            unaveraged = None if is_count else np.zeros(len(self.names))
+            origin = table.definitions[name].text if name in table.definitions else column.how
+            terms.append(Term(name, column.value[self._rows], origin, mean_by=unaveraged))
+        return terms
 
     def _sum_used(self) -> Sheet | None:
         """Lay out the rule's sum. A group of one needs none, and some rules add nothing up."""

@@ -37,7 +37,11 @@ def metric_label(name: str) -> str:
 
 
 def default_metrics(table: Table) -> list[str]:
-    """Choose the unit throughputs, or for a profile with few of them, what it does have."""
+    """Choose the unit throughputs, or what a profile has instead, and then the user's own."""
+    return [*_usual_metrics(table), *table.definitions]
+
+
+def _usual_metrics(table: Table) -> list[str]:
     usual = [key for key in USUAL_METRICS if not table[key].empty]
     if len(usual) > 1:
         return usual

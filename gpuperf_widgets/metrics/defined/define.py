@@ -144,7 +144,7 @@ def _require_free(table: Table, name: str, new: Definition, count: Column | None
     same_counts = count is None or np.array_equal(count.value, table.peek(name), equal_nan=True)
     if not same_meaning(old, new) or not same_counts:
         raise ValueError(
-            f"{taken}: it is already defined as {old.text or 'a count for each launch'}. Choose "
+            f"{taken}: it is already defined as {old.meaning}. Choose "
             f"another, or first remove it with ds.drop_sel(metric={name!r})."
         )
 

@@ -25,6 +25,11 @@ from gpuperf_widgets.schema import Notes, distinct_objects, objects, source_name
 DEFINED = "defined:"
 MOST_DEFINITIONS = 500
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,99}")
+# The columns that stand beside the metrics in `summary` and in its CSV.
+_IN_TABLES = re.compile(
+    r"kernel|operator|launches|time|share|speedup|(flops|bytes)_per_second|pct_of_(roof|peak)"
+    r"|limiter|finding|simulated|duration_ns|time_pct|\w+_(quality|coverage)"
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class Definition:
         return self.formula.text if self.formula else ""
 
     @property
+    def meaning(self) -> str:
+        """What it is, for a sentence."""
+        return self.text or "a count for each launch"
+
+    @property
     def terms(self) -> list[str]:
         """The metrics that the formula names."""
         return list(self.formula.terms) if self.formula else []
@@ -48,16 +58,25 @@ Definitions = Mapping[str, Definition]
 
 
 def check_name(name: str) -> None:
-    """Raise `ValueError` unless the name is free for a user's metric in any profile."""
+    """Raise `ValueError` unless the name is free for a new metric in any profile."""
+    _check_spelling(name)
+    if name in (*KEYS, PROFILED_DURATION, COVERED_DURATION):
+        raise ValueError(f"the name {name!r} is taken: it is a short key. Choose another.")
+    if _IN_TABLES.fullmatch(name):
+        raise ValueError(
+            f"the name {name!r} is taken: a summary has a column of that name. Choose another."
+        )
+    if name == "ds":
+        raise ValueError("the name 'ds' is taken: it is define's first argument. Choose another.")
+
+
+def _check_spelling(name: str) -> None:
+    """A saved name is held to this alone, so that it opens in a release that has more names."""
     if not _NAME.fullmatch(name) or keyword.iskeyword(name):
         raise ValueError(
             f"{name[:120]!r} cannot be a metric's name. Use up to 100 letters, digits and "
             "underscores that begin with a letter, and none of Python's keywords."
         )
-    if name in (*KEYS, PROFILED_DURATION, COVERED_DURATION):
-        raise ValueError(f"the name {name!r} is taken: it is a short key. Choose another.")
-    if name == "ds":
-        raise ValueError("the name 'ds' is taken: it is the first argument of define.")
     if "__" in name:
         raise ValueError(
             f"the name {name!r} is taken: names with two underscores together are NVIDIA's."
@@ -106,10 +125,10 @@ def merged(source: str, *each: Definitions) -> dict[str, Definition]:
         for name, definition in definitions.items():
             first = found.setdefault(name, definition)
             if not same_meaning(first, definition):
-                ways = [one.text or "a count for each launch" for one in (first, definition)]
                 raise ProfileError(
-                    f"{name} is defined in two ways in {source}: as {ways[0]}, and as {ways[1]}. "
-                    f"Leave it out with ds.drop_sel(metric={name!r}), and define it again."
+                    f"{name} is defined in two ways in {source}: as {first.meaning}, and as "
+                    f"{definition.meaning}. Leave it out with ds.drop_sel(metric={name!r}), and "
+                    "define it again."
                 )
     return found
 
@@ -145,7 +164,7 @@ def _read(lines: str, columns: Container[str]) -> dict[str, Definition]:
     for line in lines.splitlines():
         name, _, text = line.partition("=")
         if name in columns:
-            check_name(name)
+            _check_spelling(name)
             found[name] = Definition(parse_formula(name, text) if text else None)
             if len(found) > MOST_DEFINITIONS:
                 break

@@ -49,7 +49,7 @@ def working_html(working: Working) -> Markup:
     if not working.names:
         return join(title, note("Every launch of this operator failed, so it has no figures."))
     parts = [title]
-    if working.derivation is None:
+    if working.derivation is None or working.is_formula:
         why = [explanation.why] if len(working.names) > 1 else []
         parts.append(sentences([*why, *explanation.notes]))
     if working.part:
@@ -86,7 +86,7 @@ def _sheet(working: Working, sheet: Sheet) -> Markup:
     """Write a sheet's table, its equations, and where its terms come from."""
     header = ["Kernel", "Time", *(term.label for term in sheet.terms), "Share"]
     lines = list(_kernel_lines(working, sheet))
-    if sheet.equations and len(working.names) > 1:
+    if (sheet.equations or working.is_formula) and len(working.names) > 1:
         totals = [_number(term.over()) if term.mean_by is None else "" for term in sheet.terms]
         lines.append([*map(strong, ["Σ", duration(working.durations.sum()), *totals]), ""])
     if not _shows_time(working, sheet):
@@ -146,19 +146,32 @@ def _instead_of_a_sum(working: Working) -> Markup:
         return Markup()
     if not math.isfinite(working.value):
         return note("These values give no figure for the operator.")
+    if working.is_formula:
+        return _filled_in(working)
     if len(working.names) == 1:
         return note("There is nothing to add up: the operator's figure is that of its one row.")
     if working.derivation is None:
         return note("Nothing is added up: the operator has the value that its kernels have.")
+    return join(
+        note("The figure follows from other metrics of the operator, each rolled up on its own."),
+        _filled_in(working),
+    )
+
+
+def _filled_in(working: Working) -> Markup:
+    """Write the formula, then the same with the operator's totals in it, and then its result."""
+    assert working.derivation is not None
     formula, totals = working.derivation
 
     def figure_of(name: re.Match[str]) -> str:
-        return _number(totals[name[0]]) if name[0] in totals else name[0]
+        if name[0] not in totals:
+            return name[0]
+        figure = _number(totals[name[0]])
+        return f"({figure})" if figure.startswith("-") else figure
 
     filled_in = re.sub(r"[\w.:]+", figure_of, formula)
-    return join(
-        note("The figure follows from other metrics of the operator, each rolled up on its own."),
-        tag("pre", f"{formula} = {filled_in} = {_figure(working.value, working.explanation.unit)}"),
+    return tag(
+        "pre", f"{formula} = {filled_in} = {_figure(working.value, working.explanation.unit)}"
     )
 
 

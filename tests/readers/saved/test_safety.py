@@ -145,7 +145,7 @@ def test_without_zarr_saving_says_what_to_install_and_opening_works(path, monkey
 
 
 WRONG = {
-    "version 3.*pip install --upgrade": lambda: edited(
+    "version 4.*pip install --upgrade": lambda: edited(
         "zarr.json", lambda m: m["attributes"].update(gpuperf_format_version=4)
     ),
     "cut short": lambda: VERSION_1.read_bytes()[:-100],
