@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.aggregation.members import Members
+from gpuperf_widgets.metrics.catalog.names import DURATION
 from gpuperf_widgets.metrics.defined.definitions import inputs_of, reached_from, with_definitions
 from gpuperf_widgets.metrics.defined.evaluation import Evaluated, evaluate_all
 from gpuperf_widgets.metrics.selection import with_needs
@@ -39,7 +40,7 @@ def with_formulas(
     for name, found in evaluate_all(totals, definitions).items():
         inputs = inputs_of(definitions, [name])
         column, worked[name] = found.column, Worked(found.terms, members.live)
-        if (partial := _with_partial_terms(totals, inputs) & (members.count > 1)).any():
+        if (partial := _with_partial_terms(totals, inputs)).any():
             column, worked[name] = _over_whole_rows(members, name, found, partial, roll_some)
         # A group of one has kept its member's value, which holds even if the terms are gone.
         column = column.or_else(totals.literal(name))
@@ -80,11 +81,7 @@ def _over_whole_rows(
     table, groups = members.table, members.groups
     needed = reached_from(table.definitions, [name])
     definitions = {key: table.definitions[key] for key in needed if key in table.definitions}
-    whole = members.live.copy()
-    for input_name in inputs_of(definitions, [name]):
-        whole &= table[input_name].known
-    for own in evaluate_all(table, definitions).values():
-        whole &= ~own.uneven
+    whole = members.live & _has_whole_terms(table, name)
     again = whole & partial[groups.codes]
     column = found.column.where(~partial)
     terms = {term: total.where(~partial) for term, total in found.terms.items()}
@@ -97,6 +94,24 @@ def _over_whole_rows(
         column = _placed(column, redone.column, places, share)
         terms = {term: _placed(terms[term], redone.terms[term], places, share) for term in terms}
     return column, Worked(terms, np.where(partial[groups.codes], whole, members.live))
+
+
+def _has_whole_terms(table: Table, name: str) -> Mask:
+    """Mark the rows that have all of a formula's inputs, and have them for the same launches.
+
+    A row may be a group with partial terms. They are of the same launches if the formula's own
+    figure covers as much as each of them.
+    """
+    own, whole = table.literal(name), np.ones(table.size, bool)
+    inputs = inputs_of(table.definitions, [name])
+    for term in inputs:
+        whole &= table[term].known
+    is_partial, is_even = _with_partial_terms(table, inputs), own.known.copy()
+    for term in inputs:
+        coverage = table[term].coverage
+        is_whole_time = (coverage == 1) & (table.full_name(term) == DURATION)
+        is_even &= is_whole_time | np.isnan(coverage) | np.isclose(coverage, own.coverage)
+    return whole & (is_even | ~is_partial)
 
 
 def _placed(column: Column, some: Column, places: Ints, share: Floats) -> Column:

@@ -94,6 +94,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     short = ("--fa", "--fai", "--fail", "--fail-")
     parser.add_argument(*short, dest="fail_slower_than", type=_percentage, help=argparse.SUPPRESS)
     parser.add_argument("--format", choices=tuple(_WRITERS), default="table")
+    arguments.add_definitions(parser)
     arguments.add_reading(parser)
 
 

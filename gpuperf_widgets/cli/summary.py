@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--skipna", action="store_true", help="where some kernels lack a metric, use the rest"
     )
     parser.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    arguments.add_definitions(parser)
     arguments.add_counters(parser)
     arguments.add_reading(parser)
 

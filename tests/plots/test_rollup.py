@@ -15,6 +15,7 @@ from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.rollup.by_hand import working_html
 from tests.aggregation.test_rules import TIME, TWO_LIMITS
 from tests.support import ELAPSED, corpus_files, opened, profile
+from tests.support.own_metrics import defined
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuperf_widgets.ProfileWarning")
 
@@ -208,3 +209,12 @@ def test_a_peak_is_asked_for_only_where_it_would_be_of_use():
     assert "Type one in" not in panel._below.value
     assert panel._form._peak.layout.display == "none"
     assert f"lts__t_bytes{ELAPSED}" in panel._below.value
+
+
+def test_a_users_formula_is_worked_out_from_the_totals_of_its_terms():
+    table = Table(defined())
+    rolled, frame = roll_metrics(table, default_metrics(table), by="kernel_name")
+    assert frame["waste"].tolist() == [1.5, 8000 / 3000]
+    page = plain(working_html(Working(table, rolled, 0, "waste", "pooled")))
+    assert "dram_bytes / needed = 1,800 / 1,200 = 1.5" in page
+    assert "Σ value = 1,200" in plain(working_html(Working(table, rolled, 0, "needed", "pooled")))

@@ -204,11 +204,15 @@ def _change(result: xr.Dataset, pair: int, name: str) -> Change:
 
 def _difference(old: float, new: float, unit: str, was: int, now: int) -> str:
     """Write a change, with the sign that follows from the qualities of the two values."""
+    if np.isnan(new - old):
+        return "not known"
     if was == now and was in (UPPER_BOUND, LOWER_BOUND):
         return "not known"  # two bounds on the same side do not even give its direction
     sign = SIGNS[QUALITIES[int(quotient_quality(now, was))]]
     if unit == "%":
         return f"{sign}{new - old:+.1f} points"
+    if min(old, new) < 0:  # as a user's formula can be, and then a ratio tells no direction
+        return f"{sign}{'+' * (new >= old)}{quantity(new - old, unit)}"
     if not (old and new):
         return "new" if new else "gone"
     if 0 < new <= old / 10:

@@ -103,7 +103,12 @@ def with_own_metrics(ds: xr.Dataset, given: Mapping[str, str | ArrayLike]) -> xr
     definitions = table.definitions | new
     order = in_order(definitions)
     _require_terms(table, new)
-    evaluated = evaluate_all(table, new, counts)
+    # An older formula changes too if one of its terms was removed, and is now defined again.
+    changed: dict[str, Definition] = {}
+    for name in order:
+        if name in new or changed.keys() & set(definitions[name].terms):
+            changed[name] = definitions[name]
+    evaluated = evaluate_all(table, changed, counts)
     for name, result in evaluated.items():
         if result.uneven.any():
             warn(
@@ -112,8 +117,8 @@ def with_own_metrics(ds: xr.Dataset, given: Mapping[str, str | ArrayLike]) -> xr
                 "roll up."
             )
     found = counts | {name: result.column for name, result in evaluated.items()}
-    units = _units(table, {name: new[name] for name in order if name in new})
-    extended = with_columns(table, {name: found[name] for name in new}, units)
+    columns = {name: found[name] for name in definitions if name in changed}
+    extended = with_columns(table, columns, _units(table, changed))
     extended = with_definitions(extended, definitions)
     return extended if "kernel" in ds.dims else extended.isel(kernel=0)
 
