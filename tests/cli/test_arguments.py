@@ -1,6 +1,7 @@
 """`--define`, in each command that takes it."""
 
 import csv
+import gzip
 import io
 import json
 
@@ -64,9 +65,13 @@ def test_convert_keeps_the_terms_that_metrics_leaves_out():
     assert figures(gw.rollup(ds), "waste") == [9800 / 800]
 
 
-def test_the_report_shows_them(folder):
+def test_the_report_shows_them(monkeypatch):
+    contents, compress = [], gzip.compress
+    monkeypatch.setattr(
+        gzip, "compress", lambda *a, **k: contents.append(a[0]) or compress(*a, **k)
+    )
     assert main(["report", "old", "-o", "page.html", *OWN]) == 0
-    assert "waste" in (folder / "page.html").read_text(encoding="utf-8")
+    assert any(b"waste" in content for content in contents)
 
 
 def test_labs_notebook_defines_them(folder, monkeypatch):

@@ -68,6 +68,8 @@ def is_chunked(ds: xr.Dataset) -> bool:
 class DeferredCells(BackendArray):
     """Values over kernels and metrics that are worked out as they are read."""
 
+    shape: tuple[int, int]
+
     @abstractmethod
     def cells(self, rows: Ints, columns: Ints) -> Floats:
         """Return the cells of these rows and columns, as a new array."""

@@ -46,7 +46,8 @@ def _extended(old: xr.Variable, new: NDArray[Any], places: Ints, width: int) -> 
         # The new columns go after the old ones. `order` then picks them in place of any others.
         order, rows = np.arange(width), {"kernel": old.chunks[0]}
         order[places] = old.shape[1] + np.arange(len(places))
-        whole = xr.Variable.concat([old, xr.Variable(PROFILE_DIMS, new).chunk(rows)], "metric")
+        added = xr.Variable(PROFILE_DIMS, new).chunk(rows)
+        whole: xr.Variable = xr.Variable.concat([old, added], "metric")
         return whole.isel(metric=order).chunk({**rows, "metric": -1})
     if is_deferred(old):
         return _Overlaid(old, new, places, width).as_variable()
