@@ -1,4 +1,4 @@
-"""Profiles that `save` wrote. docs/saved-profiles.md describes the layout."""
+"""Profiles that `save` wrote. docs/reference/saved-profiles.md has the layout."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`save`: one file that `open_profile` reads. docs/saved-profiles.md describes the layout."""
+"""`save`: one file that `open_profile` reads. docs/reference/saved-profiles.md has the layout."""
 
 from __future__ import annotations
 
