@@ -20,7 +20,10 @@ from docs.generate import commands  # noqa: E402
 #: The sidebar. Each pattern adds the pages that it matches and that are not listed yet.
 NAVIGATION = {
     "Start": ["getting-started", "tutorials", "glossary"],
-    "Guides": ["guides/*"],
+    "Guides": [
+        *("guides/step-time", "guides/slow-kernel", "guides/did-it-help", "guides/ci"),
+        *("guides/rollup-by-hand", "guides/*"),
+    ],
     "Reference": ["reference/api", "reference/cli", "reference/*"],
     "Project": ["*"],
 }
