@@ -36,7 +36,7 @@ FILES = {
     "softmax.ncu-rep": "ncu-source/rtx5070ti-2025.3-softmax-*",
     "kernels.csv": "ncu-csv/a100-raw-resnet18.csv",
     "kernels.txt": "ncu-text/a100-details-gpumode.txt",
-    "frame/": "gputrace/ga102-markers",
+    "frame/": "gputrace/ga102-3frames",
 }
 #: Those for which one of Nsight Compute's samples stands in.
 SAMPLES = {"before.ncu-rep": "transposeCoalesced", "after.ncu-rep": "transposeNoBankConflicts"}
