@@ -18,6 +18,7 @@ BAD_INPUT = 2
 
 _COMMANDS = {
     "summary": "print a profile's findings and its rollup",
+    "brief": "print all that matters about a profile on a page or two",
     "report": "write one HTML file that opens offline",
     "compare": "compare two profiles",
     "metrics": "find a profile's metrics by plain words",

@@ -102,7 +102,8 @@ def run(args: argparse.Namespace) -> int:
     limit = args.fail_slower_than
     if args.each and limit is None:
         raise ValueError("--each needs --fail-slower-than")
-    comparison = _compared(args)
+    before, after = arguments.load([args.before], args), arguments.load([args.after], args)
+    comparison = comparison_by(args, before, after)
     result = comparison.result
     for note in result.attrs["warnings"]:
         warn(note)
@@ -121,8 +122,8 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _compared(args: argparse.Namespace) -> Comparison:
-    before, after = arguments.load([args.before], args), arguments.load([args.after], args)
+def comparison_by(args: argparse.Namespace, before: xr.Dataset, after: xr.Dataset) -> Comparison:
+    """Pair two profiles as the flags `--by` and `--depth` say."""
     by = arguments.grouping(args.by) if args.by and args.by != ALL else args.by
     if args.depth is None:
         return comparison_of(before, after, by=by)

@@ -54,9 +54,9 @@ def table(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def bullets(items: Sequence[str]) -> str:
+def bullets(items: Sequence[str], numbered: bool = False) -> str:
     """Make a list of items that `text` or `code` wrote."""
-    return "\n".join(f"- {item}" for item in items)
+    return "\n".join(f"{f'{at}.' if numbered else '-'} {item}" for at, item in enumerate(items, 1))
 
 
 def page(*blocks: str) -> str:

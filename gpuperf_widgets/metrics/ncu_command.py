@@ -160,7 +160,7 @@ def filtered_command(
     families = [] if gpu is None else families_of(gpu)
     keys = _panel_keys(panels)
     options = [*filters, *(_unless_in(filters, *_IMPORT_SOURCE) if _names_hotspots(keys) else ())]
-    for key in [key for key in keys if _too_old_for(key, families)]:
+    for key in [key for key in keys if too_old_for(key, families)]:
         if panels is not None:
             raise ValueError(f"a {key} needs {_FLOORS[key].need}, not {gpu!r}")
         keys.remove(key)
@@ -231,7 +231,7 @@ def _keys_of(panel: str) -> list[str]:
     raise ValueError(f"{panel!r} is no panel. Choose from: {', '.join(NEEDS)}")
 
 
-def _too_old_for(panel: str, families: Sequence[Family]) -> bool:
+def too_old_for(panel: str, families: Sequence[Family]) -> bool:
     return panel in _FLOORS and any(family.version < _FLOORS[panel].version for family in families)
 
 
@@ -313,7 +313,7 @@ def command_for(table: Recorded, panel: str = "", metrics: Sequence[str] = ()) -
         return _GPU_TRACE_EXPORT + (", with the Real-Time Shader Profiler on" if stalls else "")
     if panel == "timeline" and tool != Tool.NCU:
         return _NSYS_COMMAND
-    if _too_old_for(panel, families):
+    if too_old_for(panel, families):
         return _FLOORS[panel].need
     sections, wanted, _ = NEEDS.get(panel, Need())
     terms = inputs_of(table.definitions, metrics)

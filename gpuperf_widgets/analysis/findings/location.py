@@ -31,7 +31,7 @@ def locate(code_handle: object, column: str) -> Located:
     """Find the line of a row's code that has the most of one of the hotspots' columns."""
     launches = list(launches_of([code_handle]))
     try:
-        if not _has_lines(distinct(launches)):
+        if not has_line_table(distinct(launches)):
             return Located()
         found = instructions_of(launches, only=column)
     except ProfileError as error:
@@ -79,7 +79,7 @@ def _in_routines(found: Instructions, column: str) -> float:
     return float(found.columns[column][[bool(one and one.routine) for one in found.places]].sum())
 
 
-def _has_lines(launches: Iterable[CodeHandle]) -> bool:
+def has_line_table(launches: Iterable[CodeHandle]) -> bool:
     return any(module.has_lines() for launch in launches for module in launch.load([]).modules)
 
 

@@ -85,20 +85,20 @@ class Readings:
         return self.table.complete(self.table.resolve(pct("sm__issue_active")))
 
     @cached_property
-    def _stalls(self) -> xr.Dataset | None:
+    def stalls(self) -> xr.Dataset | None:
         return if_recorded(stall_shares, self.table)
 
     def _stall_at(self, at: Ints) -> tuple[Figure, Texts]:
         """Each row's share of the stall reason at position `at[row]`, and that reason."""
-        assert self._stalls is not None
-        data = self._stalls.variables
+        assert self.stalls is not None
+        data = self.stalls.variables
         reasons = objects([*data["reason"].values, ""])[at]
         names = objects(map(_share_name, data["family"].values, reasons))
-        return Figure(names, one_per_row(self._stalls, "share", at)), reasons
+        return Figure(names, one_per_row(self.stalls, "share", at)), reasons
 
     def stall(self, reason: str) -> Figure:
         """One reason's share of warp time."""
-        reasons = [] if self._stalls is None else self._stalls.variables["reason"].values.tolist()
+        reasons = [] if self.stalls is None else self.stalls.variables["reason"].values.tolist()
         if reason not in reasons:
             return self.nothing
         return self._stall_at(np.full(self.size, reasons.index(reason)))[0]
@@ -106,9 +106,9 @@ class Readings:
     @cached_property
     def worst_stall(self) -> tuple[Figure, Texts]:
         """The largest stall and its reason: empty where an uncollected one may be larger."""
-        if self._stalls is None:
+        if self.stalls is None:
             return self.nothing, np.full(self.size, "", object)
-        data = self._stalls.variables
+        data = self.stalls.variables
         stalled = ~np.isin(data["reason"].values, NOT_STALLS)
         at, top = busiest(np.where(stalled, data["share"].values, np.nan))
         at[~(top >= data["not_collected"].values)] = len(stalled)  # past the end: no reason
