@@ -15,7 +15,8 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 def _arguments(name: str) -> list[argparse.Action]:
     """List a command's arguments in the order in which they are typed."""
-    actions = [action for action in _parser(name)._actions if action.dest != "help"]
+    shown = [action for action in _parser(name)._actions if action.help != argparse.SUPPRESS]
+    actions = [action for action in shown if action.dest != "help"]
     return sorted(actions, key=lambda a: (a.nargs == argparse.REMAINDER, bool(a.option_strings)))
 
 

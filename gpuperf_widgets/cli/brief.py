@@ -87,8 +87,7 @@ def brief_for(
 
 
 def _wishes(args: argparse.Namespace) -> Wishes:
-    defined = [definition.partition("=")[0].strip() for definition in args.define]
-    metrics = [*(args.metrics.split(",") if args.metrics else ()), *defined]
+    metrics = args.metrics.split(",") if args.metrics else []
     root = None if args.source_root is None else SourceRoot(args.source_root)
     return Wishes(metrics, args.source or root is not None, root)
 

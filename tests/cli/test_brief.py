@@ -225,7 +225,8 @@ def test_names_stay_text(tmp_path):
 
 
 def test_a_metric_that_is_asked_for():
-    (row,) = as_json("example:lavamd", "--metrics", "ipc")["rows"]
+    (row,) = as_json("example:lavamd", "--metrics", "ipc", "--define", "twice=2*ipc")["rows"]
     expected = gw.metric(gw.example("lavamd"), "ipc").item()
-    assert row["details"]["evidence"][-1]["value"] == pytest.approx(expected, 1e-5)
+    values = [figure["value"] for figure in row["details"]["evidence"][-2:]]
+    assert values == pytest.approx([expected, 2 * expected], 1e-5)
     assert main(["brief", "example:lavamd", "--metrics", "nothing__here.sum"]) == 2

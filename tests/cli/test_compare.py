@@ -92,6 +92,8 @@ GROWTH = ["--fail-if", "dram_read_bytes>+5%"]
         ([*GROWTH, "--fail-if", "l2_hit_rate<50%"], 2),
         (["--fail-if", "dram_read_bytes>5%"], 2),
         (["--fail", "1%"], 1),
+        (["--define", "twice=2*dram_read_bytes", "--fail-if", "twice>215"], 1),
+        (["--define", "twice=2*dram_read_bytes", "--fail-if", "twice>216"], 0),
     ],
 )
 @pytest.mark.parametrize("form", ["table", "json", "markdown"])

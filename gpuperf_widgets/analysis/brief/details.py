@@ -143,7 +143,8 @@ class Detailer:
         quiet = sorted(others, key=lambda name: -units[name].value[row])[_MOST:]
         found = [_figure(name, units[name].column, "%", row) for name in known if name not in quiet]
         # A profile with no throughputs was recorded for the sake of the metrics that it does have.
-        asked, own = self._wishes.metrics, [] if known else self._own_metrics
+        own = [] if known else self._own_metrics
+        asked = [*self._wishes.metrics, *table.definitions]
         for name in dict.fromkeys([*_USUAL_METRICS, *own, *asked]):
             # The usual ones are not worth decoding samples for.
             column = table[name] if name in asked else table.resolve(table.full_name(name))

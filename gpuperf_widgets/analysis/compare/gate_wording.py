@@ -11,7 +11,7 @@ from gpuperf_widgets.analysis.compare.wording import other_launches, pair_name, 
 from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, plural, quantity, shorten
 from gpuperf_widgets.analysis.verdict.wording import listed
 from gpuperf_widgets.metrics.table.column import quotient_quality
-from gpuperf_widgets.schema import APPROXIMATE, LOWER_BOUND, QUALITIES, UPPER_BOUND
+from gpuperf_widgets.schema import APPROXIMATE, QUALITIES
 
 _DOUBTS = {
     Doubt.FAILED: "collection failed for a launch",
@@ -54,6 +54,10 @@ def reason(outcome: Outcome, result: xr.Dataset) -> str:
         text += f" Not checked, for want of a baseline: {plural(outcome.unchecked, 'new row')}."
     if any(APPROXIMATE in (c.before.quality, c.after.quality) for c in outcome.checks):
         text += " Some of the figures are estimates."
+    if outcome.condition.relative and any(
+        c.has_like_bounds and not c.doubt for c in outcome.checks
+    ):
+        text += " Where both values are bounds, it is the change in the bound that was checked."
     return text
 
 
@@ -102,7 +106,7 @@ def _value(reading: Reading, unit: str) -> str:
 
 def _change(check: Check) -> str:
     was, now = check.before.quality, check.after.quality
-    if math.isnan(check.change) or (was == now and was in (UPPER_BOUND, LOWER_BOUND)):
+    if math.isnan(check.change) or (check.has_like_bounds and check.doubt):
         return ""
     if math.isinf(check.change):
         return "from zero"

@@ -74,6 +74,11 @@ class Check(NamedTuple):
         return 100 * (new - old) / abs(old)
 
     @property
+    def has_like_bounds(self) -> bool:
+        """Whether both values are upper bounds, or both are lower ones."""
+        return self.before.quality == self.after.quality in (UPPER_BOUND, LOWER_BOUND)
+
+    @property
     def doubt(self) -> Doubt:
         """Why the check has no outcome, if it has none."""
         if self.passed is not None:
@@ -136,6 +141,16 @@ class _Measured:
         table = self._run.table
         halved = self._in(Table(averaged(table.ds, np.full(table.size, 2.0))))
         return bool((halved.known & ~np.isclose(halved.value, self._column.value, atol=0)).any())
+
+    @cached_property
+    def derivation(self) -> dict[str, str]:
+        """How the metric was worked out, and any that its formula names."""
+        table, found, names = self._run.table, {}, [self._metric]
+        while names:
+            if (name := names.pop()) not in found:
+                found[name] = table[name].how
+                names += table.definitions[name].terms if name in table.definitions else ()
+        return found
 
     def per_launch(self, part: int) -> Reading:
         """Return a part's figure for its mean launch."""
@@ -202,8 +217,10 @@ class _Judge:
             return check
         figure, quality = new.value, new.quality
         if self._condition.relative:
-            if old.quality == new.quality and old.quality in (UPPER_BOUND, LOWER_BOUND):
-                return check  # two bounds on the same side do not even give a direction
+            # Bounds that leave out the same things, as `flops` does where FP16 was not counted,
+            # give an estimate of the change. Any others do not even give its direction.
+            if check.has_like_bounds and self._before.derivation != self._after.derivation:
+                return check
             figure, quality = check.change, int(quotient_quality(new.quality, old.quality))
         return check._replace(passed=self._passes(figure, quality))
 

@@ -165,8 +165,6 @@ def test_launches_that_disagree_on_a_setting_cannot_be_told():
         (UPPER_BOUND, EXACT, ">+20%", None),
         (UPPER_BOUND, EXACT, ">+5%", False),
         (LOWER_BOUND, UPPER_BOUND, ">+20%", True),
-        (UPPER_BOUND, UPPER_BOUND, ">+20%", None),
-        (LOWER_BOUND, LOWER_BOUND, ">+5%", None),
         (UPPER_BOUND, UPPER_BOUND, ">120", True),
         (EXACT, UPPER_BOUND, "<120", False),
         (EXACT, UPPER_BOUND, "<100", None),
@@ -179,6 +177,35 @@ def test_launches_that_disagree_on_a_setting_cannot_be_told():
 def test_a_bound_decides_only_what_it_proves(was, now, limit, passed):
     before, after = profile("a=100", quality=was), profile("a=110", quality=now)
     assert judged(before, after, READ + limit).passed is passed
+
+
+def counted(**operations):
+    """Make a profile that has counted only some kinds of operation, so `flops` is a lower bound."""
+    names = [f"smsp__sass_thread_inst_executed_op_{op}_pred_on.sum" for op in operations]
+    cells = np.array([[*operations.values(), 100, 1000]], float)
+    ds = make_profile(cells, [*names, READ, TIME], ["inst"] * len(names) + ["byte", "ns"])
+    return gw.define(ds, bytes_per_flop="dram_read_bytes / flops")
+
+
+@pytest.mark.parametrize("condition", ["flops>+5%", "bytes_per_flop<-5%"])
+def test_two_bounds_give_a_change_only_if_they_leave_out_the_same(condition):
+    assert judged(counted(ffma=10), counted(ffma=10), condition).passed is True
+    assert judged(counted(ffma=10), counted(dfma=10), condition).passed is None
+    comparison = comparison_of(counted(ffma=10), counted(ffma=11))
+    outcome = judge(comparison, parse_condition(condition))
+    assert outcome.passed is False
+    assert figures(outcome.checks[0], "")[2].startswith("≈")
+    assert "the change in the bound" in reason(outcome, comparison.result)
+
+
+def test_defined_counts_are_checked_per_launch_and_defined_ratios_on_their_totals():
+    def defined(launches, **more):
+        return gw.define(profile(launches, **more), kb=f"{READ} / 1000", pace=f"{READ} / duration")
+
+    before = defined("a=100 a=300", time=[100, 900])  # 0.4 in all, where the mean would be 0.67
+    after = defined("a=400")
+    assert not_passed(judged(before, after, "kb>+5%")) == [("a", "per_launch")]
+    assert [check.change for check in judged(before, after, "pace<-1%").checks] == [0]
 
 
 def test_an_estimate_is_marked():
