@@ -10,7 +10,7 @@ _PACKAGE = os.path.dirname(__file__)  # importing pathlib would slow `gpuperf --
 
 
 class ProfileError(ValueError):
-    """The input is not a profile that can be read. The message names the file and the cause."""
+    """The input cannot be read or used, or a recording failed. The message names the cause."""
 
 
 class NotAProfile(ProfileError):

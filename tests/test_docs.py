@@ -7,6 +7,7 @@ A comment on the line above a fence changes how the block is treated:
 """
 
 import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -141,6 +142,23 @@ def test_snippets_run(page, tmp_path, monkeypatch, capsys):
 def test_a_wrong_snippet_fails(page, error, capsys):
     with pytest.raises(error):
         run_page(page, capsys)
+
+
+def examples_of(name):
+    return doctest.DocTestParser().get_examples(inspect.getdoc(getattr(gw, name)))
+
+
+def needs_real_files(name):
+    """Whether a plain doctest skips part of a docstring that can run without a GPU."""
+    return name != "record" and any(doctest.SKIP in one.options for one in examples_of(name))
+
+
+@pytest.mark.parametrize("name", list(filter(needs_real_files, gw.__all__)))
+def test_docstring_examples_run_on_real_files(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "".join(example.source for example in examples_of(name))
+    provide_files(code)
+    exec(compile(code, name, "exec"), {})
 
 
 def test_generated_parts_are_fresh():

@@ -120,12 +120,21 @@ def explain(
 ) -> Explanation:
     """Show how `rollup` arrives at a metric: the formula, the weight and each kernel's share.
 
-    `ds` is the profile before the rollup. The other arguments are `metric`'s and `rollup`'s.
+    Parameters
+    ----------
+    ds
+        The profile before the rollup.
+    name
+        A metric's full name or short key, as for `metric`.
+    by, depth, match, skipna, throughput, peaks
+        As for `rollup`.
 
     Returns
     -------
     Explanation
-        Readable as text and HTML, with the DataFrames `groups` and `kernels`.
+        It prints as text, and a notebook shows it as tables. Its DataFrame `groups` has each
+        group's result beside the plain mean, and `kernels` has each kernel's `value`, `weight` and
+        `share` of its group.
 
     Examples
     --------

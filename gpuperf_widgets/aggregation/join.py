@@ -101,6 +101,13 @@ def join(trace: xr.Dataset, counters: xr.Dataset) -> xr.Dataset:
     If you select metrics with ``sel``, keep `profiled_duration` and `covered_duration`, because
     clocks and rates are derived from them. Traced launches share their match's values in memory,
     but reading all of ``ds["value"]`` writes them out, so 500 million values are the most allowed.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> trace = gw.open_profile("trace.sqlite")  # doctest: +SKIP
+    >>> ds = gw.join(trace, gw.open_profile("counters.ncu-rep"))  # doctest: +SKIP
+    >>> gw.summary(ds)  # doctest: +SKIP
     """
     traced, profiled = Table(trace), Table(counters)
     with progress("join", 4, "step") as advance_to:

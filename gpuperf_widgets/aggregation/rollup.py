@@ -74,9 +74,15 @@ def rollup(
     ds
         A profile, or an earlier rollup.
     by
-        ``None`` for one group; ``"nvtx"``; the name of a `kernel` coordinate, or a list of them;
-        an array with a label per kernel; or a dict of label to regular expression, searched for
-        in `kernel_name`, where the first match wins. Leftovers form ``(no range)`` or ``(other)``.
+        How to form groups. Kernels that fit none form ``(no range)`` or ``(other)``.
+
+        - ``None`` makes one group of everything.
+        - ``"nvtx"`` groups by NVTX path.
+        - The name of a `kernel` coordinate, such as ``"category"``, ``"operator"`` or ``"label"``,
+          or a list of such names, groups by their values.
+        - An array gives each kernel's group.
+        - A dict maps each group's name to a regular expression, which is searched for in
+          `kernel_name`. The first match wins.
     depth
         How many levels of the NVTX path to keep.
     match

@@ -28,7 +28,7 @@ def speed_of_light(ds: xr.Dataset, *, basis: str = "elapsed") -> xr.Dataset:
     Parameters
     ----------
     ds
-        Kernels or operators.
+        A profile or a rollup.
     basis
         ``"elapsed"`` cycles, or only the cycles in which the unit was ``"active"``. DRAM is
         always given over elapsed cycles, because it counts as active only while it moves data.

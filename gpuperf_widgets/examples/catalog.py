@@ -92,6 +92,11 @@ def example(name: str = "transformer_block") -> xr.Dataset:
         One of `list_examples`. A report that needs a download is fetched once and cached, or
         taken from the folder that the environment variable ``GPUPERF_EXAMPLES`` names.
 
+    Returns
+    -------
+    xarray.Dataset
+        A profile, as `open_profile` returns one.
+
     Raises
     ------
     ProfileError

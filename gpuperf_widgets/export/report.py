@@ -54,9 +54,13 @@ def report(
 
     Parameters
     ----------
+    ds
+        A profile.
+    path
+        The HTML file to write.
     by, depth
-        How to form operators, as for `rollup`. By default NVTX ranges if there are any, else
-        kernel names.
+        How to form operators, as for `rollup`. By default, a PyTorch trace's operators, else NVTX
+        ranges if there are any, else kernel names.
     baseline
         An earlier profile to compare with.
     source_text

@@ -41,6 +41,11 @@ def counters(ds: xr.Dataset, kernel: Hashable | Sequence[Hashable]) -> xr.Datase
         A launch's label. A list of labels adds a `kernel` dimension, padded with NaN. A counter
         then keeps its attribute ``peak_sustained`` only if the launches agree on it.
 
+    Returns
+    -------
+    xarray.Dataset
+        One variable for each counter, laid out as the notes describe.
+
     Raises
     ------
     MissingMetric

@@ -61,8 +61,8 @@ def metric(ds: xr.Dataset, name: str, *, peaks: Peaks | None = None) -> xr.DataA
     Parameters
     ----------
     ds
-        A profile, a rollup, or the Counters of a launch. Counters are reduced over `instance`
-        only.
+        A profile or a rollup. Or the result of `counters` or `timeline`, which is reduced over
+        `instance` only.
     name
         NVIDIA's full name, or a short key such as ``"sm"``, ``"dram"`` or ``"ipc"``.
     peaks

@@ -24,8 +24,8 @@ _PAIRINGS = {"Best match": None, "NVTX": NVTX, "Name": NAME, "Order": ORDER, "To
 class Compare(Panel):
     """Two runs side by side: what became of the time and the limiter, and why.
 
-    `by` and `kernels` are traits, which can also be set later. `data` is `compare`'s result. In
-    `explore`, which has one profile, it compares the first two selected rows.
+    You can also set `by` and `kernels` later, as attributes. `data` is `compare`'s result. As a tab
+    of `explore`, this panel compares the first two selected rows.
 
     Parameters
     ----------

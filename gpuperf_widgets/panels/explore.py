@@ -38,20 +38,27 @@ _WHOLE_CAPTURE = "Whole capture"
 def explore(ds: xr.Dataset | None = None) -> Explorer:
     """Show a list of a profile's kernels or operators, whose selection drives every panel.
 
-    Without a profile, it asks for a file or pasted text.
+    Parameters
+    ----------
+    ds
+        A profile or a rollup. Without one, the widget asks for a file or pasted text.
 
     Returns
     -------
     ipywidgets.Widget
-        Its traits are `by` and `depth` (as for `rollup`, with ``"kernel"`` for single launches);
-        `kernels`, the selected rows' labels; and `tab`, a panel's class name. `ds` is the profile,
-        `panel` the panel on show, and `data` the selected rows as a profile.
+        You can read and set these attributes:
+
+        - `by` and `depth` group the list, as for `rollup`. ``"kernel"`` lists single launches.
+        - `kernels` holds the labels of the selected rows.
+        - `tab` is the class name of the panel on show, such as ``"WarpStalls"``.
+
+        `ds` is the profile, `panel` the panel on show, and `data` the selected rows as a profile.
 
     Notes
     -----
     The list opens on the most telling grouping. That is categories if PyTorch's operators were
     recorded, and otherwise your own NVTX ranges. With neither, it is categories for more than
-    twelve different kernels, and labels or single launches for fewer. Categories are passed over if
+    twelve different kernels, and otherwise labels or single launches. Categories are passed over if
     more than a quarter of the time is in ``other``.
 
     Examples

@@ -25,7 +25,7 @@ _CHARGES = {"Your line": "user", "Innermost": "innermost", "As ncu": "ncu"}
 class Hotspots(Panel):
     """A kernel's source, with each line's stall samples beside it, split by reason.
 
-    Its options are traits, which can also be set later. `data` is `hotspots`'s result by line.
+    You can also set each option later, as an attribute. `data` is `hotspots`'s result by line.
 
     Parameters
     ----------
@@ -42,11 +42,17 @@ class Hotspots(Panel):
     file, line
         The line to show, by default the hottest. The end of the file's path is enough.
     opened
-        Whether that line's instructions are listed. A click on a line sets all three.
+        Whether that line's instructions are listed. A click on a line sets `file`, `line` and this.
     unfolded
-        The first and last line of each cold stretch to show. A click on a fold adds one.
+        Stretches with few samples are folded away. This lists the first and last line of each one
+        to show all the same. A click on a fold adds it.
     source_root, inlined
         As for `hotspots`.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> gw.Hotspots(gw.example("transposeCoalesced"), rank="excess_wavefronts")  # doctest: +SKIP
     """
 
     _topic = TOPICS["hotspots"]

@@ -22,7 +22,7 @@ class Instances(Panel):
     With raw counts it shows each instance over time, and each pass. Nsight Compute records only
     the least, the mean and the greatest instance, and then it shows that spread.
 
-    Its options are traits, which can also be set later. `data` has `min`, `avg`, `max` and
+    You can also set each option later, as an attribute. `data` has `min`, `avg`, `max` and
     `imbalance` over `counter`. With raw counts it also has the chosen counter's
     ``counts(instance, replay_pass, time)``, ``total(instance, replay_pass)`` and `pass_total`.
 
@@ -33,7 +33,7 @@ class Instances(Panel):
     kernels
         The label of the row to show. By default the costliest.
     counter
-        A bare counter's name, such as ``"sm__cycles_active"``. A click sets it.
+        A counter's name without suffixes, such as ``"sm__cycles_active"``. A click sets it.
     replay_pass
         The pass to draw. By default the first that counted it.
 

@@ -15,7 +15,7 @@ from gpuperf_widgets.plots.instruction_mix import InstructionMixState
 class InstructionMix(FocusedPanel):
     """The warp instructions of kernels or operators, by category and by opcode.
 
-    Its options are traits, which can also be set later. `data` is `instruction_mix`'s result.
+    You can also set each option later, as an attribute. `data` is `instruction_mix`'s result.
 
     Parameters
     ----------

@@ -12,7 +12,7 @@ from gpuperf_widgets.plots.catalogue import TOPICS
 class L1texPaths(Panel):
     """The load/store and texture pipelines of one kernel or operator, stage by stage.
 
-    Its options are traits, which can also be set later. `data` is `l1tex_paths`'s result.
+    You can also set each option later, as an attribute. `data` is `l1tex_paths`'s result.
 
     Parameters
     ----------

@@ -26,7 +26,7 @@ from gpuperf_widgets.plots.occupancy.what_if import SETTINGS, outcome
 class Occupancy(FocusedPanel):
     """Achieved against theoretical occupancy, what limits it, and what a change would do.
 
-    Its options are traits, which can also be set later. `data` is `occupancy`'s result. For a
+    You can also set each option later, as an attribute. `data` is `occupancy`'s result. For a
     row whose launch attributes are known it adds `what_if_theoretical`, `what_if_waves` and
     `what_if_limiter`.
 
@@ -40,14 +40,14 @@ class Occupancy(FocusedPanel):
         The label of the row whose resources are shown. A click sets it.
     block_size, registers, shared_memory
         What to try on that row: threads per block, registers per thread, and bytes per block.
-        None is as launched, and they go back to that when another row is chosen.
+        None keeps the launch's own value. Choosing another row resets all three.
 
     Notes
     -----
     The grid keeps its number of threads, so a larger block means fewer blocks. Shared memory and
-    registers do not follow the block size, so change those too if yours would. The SM's share of
-    shared memory grows as the driver would let it, unless it was the only limit. Fewer registers
-    may spill, which no calculation can foresee.
+    registers do not follow the block size, so change those too if yours would. The part of L1TEX
+    that is set aside as shared memory grows as the driver would let it, unless it was the only
+    limit. Fewer registers may spill, which no calculation can foresee.
 
     Examples
     --------

@@ -18,7 +18,7 @@ from gpuperf_widgets.plots.roofline import RooflineState
 class Roofline(Panel):
     """Every kernel or operator as a point under the GPU's roofs, sized by its time.
 
-    Its options are traits, which can also be set later. `data` is `roofline`'s result.
+    You can also set each option later, as an attribute. `data` is `roofline`'s result.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ from gpuperf_widgets.plots.speed_of_light import SpeedOfLightState
 class SpeedOfLight(FocusedPanel):
     """Each unit against its peak, for kernels or operators side by side.
 
-    Its options are traits, which can also be set later. `data` is `speed_of_light`'s result.
+    You can also set each option later, as an attribute. `data` is `speed_of_light`'s result.
 
     Parameters
     ----------

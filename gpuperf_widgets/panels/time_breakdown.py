@@ -25,7 +25,7 @@ _ALL = ()
 class TimeBreakdown(Panel):
     """Where a trace's wall time goes on each GPU, and why the GPU was idle.
 
-    Its options are traits, which can also be set later. `data` is `time_breakdown`'s result.
+    You can also set each option later, as an attribute. `data` is `time_breakdown`'s result.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ class TimeBreakdown(Panel):
     --------
     >>> import gpuperf_widgets as gw
     >>> trace = gw.open_profile("step.pt.trace.json.gz")  # doctest: +SKIP
-    >>> gw.TimeBreakdown(trace, within="ProfilerStep#5")  # doctest: +SKIP
+    >>> gw.TimeBreakdown(trace, within="ProfilerStep#6")  # doctest: +SKIP
     """
 
     _topic = TOPICS["time_breakdown"]

@@ -28,7 +28,7 @@ _MOVES = {"Zoom out": (_ZOOM_STEP, 0.0), "◀": (1, -0.5), "▶": (1, 0.5)}
 class Timeline(Panel):
     """A launch's or a capture's sampled signals, in rows on one time axis.
 
-    Its options are traits, which can also be set later. Times are in ns from the row's start.
+    You can also set each option later, as an attribute. Times are in ns from the row's start.
     `data` holds each signal's `mean`, `least` and `most` over the span, with its metric and pass.
 
     Parameters

@@ -14,7 +14,7 @@ from gpuperf_widgets.plots.warp_stalls import WarpStallsState
 class WarpStalls(FocusedPanel):
     """Where warps spend their time, stacked and ranked, for kernels or operators.
 
-    Its options are traits, which can also be set later. `data` is `warp_stalls`'s result.
+    You can also set each option later, as an attribute. `data` is `warp_stalls`'s result.
 
     Parameters
     ----------

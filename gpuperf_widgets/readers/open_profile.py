@@ -25,7 +25,11 @@ def open_profile(
     decimal: str | None = None,
     chunks: int | str | Mapping[str, int | str] | None = None,
 ) -> xr.Dataset:
-    """Read a profile. The format is told by content, inside gzip, zstd, zip and tar too.
+    """Read a profile from any supported file.
+
+    It reads Nsight Compute's reports, CSV and console output, Nsight Systems' SQLite exports,
+    PyTorch traces, GPU Trace exports, raw counts, and what `save` wrote. The format is told from
+    the content, inside gzip, zstd, zip and tar too.
 
     Parameters
     ----------
@@ -34,12 +38,19 @@ def open_profile(
     metrics
         Glob patterns, names or short keys to keep, with the weights and parts that they need.
     rows
-        The `kind` of row to read. By default launches, else what the source has.
+        What each row is: ``"kernel"`` for a launch, ``"range"``, ``"frame"``, or ``"trace"`` for
+        the whole capture. By default launches, or else the kind that the source has.
     decimal
         ``"."`` or ``","``, for text whose numbers could be read either way.
     chunks
         Leave the values in the files, for Dask's workers to read: ``"auto"`` for a chunk per
         file, or a number of launches per chunk. `metric`, `rollup` and `save` go chunk by chunk.
+
+    Returns
+    -------
+    xarray.Dataset
+        A profile. `value` holds its numbers over ``(kernel, metric)``, and the coordinates on
+        `kernel` describe each row. Read a metric with `metric`.
 
     Raises
     ------
@@ -67,7 +78,7 @@ def open_profile(
     Examples
     --------
     >>> import gpuperf_widgets as gw
-    >>> ds = gw.open_profile("runs/*.ncu-rep", metrics=["sm", "dram__*"])  # doctest: +SKIP
+    >>> ds = gw.open_profile("kernels.ncu-rep", metrics=["sm", "dram__*"])  # doctest: +SKIP
     """
     if rows is not None and rows not in KINDS:
         raise ValueError(f"rows must be one of {KINDS}, not {rows!r}")

@@ -97,6 +97,11 @@ def record(
         are recorded beside those that the panels need, and ``--clock-control`` or
         ``--import-source`` replaces what would have been chosen.
 
+    Returns
+    -------
+    xarray.Dataset
+        The profile. Its report stays on disk.
+
     Raises
     ------
     ProfileError

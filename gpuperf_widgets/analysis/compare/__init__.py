@@ -51,7 +51,7 @@ _SLOWEST_GPC = "gpc__cycles_elapsed.max"
 def compare(before: xr.Dataset, after: xr.Dataset, *, by: By = None) -> xr.Dataset:
     """Pair the kernels or operators of two profiles, and say what changed in each pair.
 
-    Each side of a pair is a rollup of its launches; of frames, it is their mean. A
+    Each side of a pair is a rollup of its launches, or the mean of its frames. A
     `ProfileWarning` says when GPUs, clocks or launch counts differ.
 
     Parameters

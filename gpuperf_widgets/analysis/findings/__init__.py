@@ -79,14 +79,18 @@ def diagnose(ds: xr.Dataset) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        One row per finding: `kernel`, a stable `code`, a one-sentence `summary`, the metrics and
-        values that are its `evidence`, and `advice`. `time_at_stake`, in ns, is the part of the
-        kernel's time that the finding is about. It ranks findings and predicts no speed-up;
-        those that have none come last. `topic` names the analysis that shows more, or is
-        ``"trust"``. `quality` is ``"approximate"`` where the finding rests on an estimate or a
-        bound. `kernel_name`, `label` and `simulated` are the profile's. `scope` is ``"row"``, or
-        ``"profile"`` for a finding about the whole, which names the costliest row concerned.
-        `location` is the source line, as ``file:line``, where the report says, and else empty.
+        One row for each finding, with these columns:
+
+        - `kernel`, `kernel_name`, `label` and `simulated` are those of the profile's row.
+        - `code` is a stable name, such as ``"dram_bound"``, and `summary` is one sentence.
+        - `evidence` has the metrics and values that it rests on, and `advice` says what to try.
+        - `time_at_stake`, in ns, is the part of the kernel's time that the finding is about. It
+          ranks findings and predicts no speed-up. Those that have none come last.
+        - `location` is the source line, as ``file:line``, or empty if the report does not say.
+        - `topic` names the analysis that shows more, or is ``"trust"`` for a doubt about the data.
+        - `quality` is ``"approximate"`` where the finding rests on an estimate or a bound.
+        - `scope` is ``"row"``, or ``"profile"`` for a finding about the whole profile, whose
+          `kernel` is the costliest row concerned.
 
     Examples
     --------

@@ -46,7 +46,7 @@ def hotspots(
     inlined
         The line that inlined code is charged to. ``"user"`` is the innermost line outside CUDA's
         and libraries' headers. ``"innermost"`` is the instruction's own. ``"ncu"`` is the one that
-        Nsight Compute's ``source_info()`` gives, which is now one and now the other.
+        Nsight Compute's ``source_info()`` gives, which can be either of those.
 
     Returns
     -------
@@ -83,6 +83,12 @@ def hotspots(
     A damaged cubin or line table costs the lines of its kernels, with a warning, but not their
     counts. DWARF line tables up to version 4 are read. ``nvdisasm`` 13 refuses code for Pascal and
     Volta.
+
+    Examples
+    --------
+    >>> import gpuperf_widgets as gw
+    >>> lines = gw.hotspots(gw.example("transposeCoalesced"), 0)  # doctest: +SKIP
+    >>> lines[["line", "text", "share", "stall"]].head(3)  # doctest: +SKIP
     """
     if by not in _IDENTITY:
         raise ValueError(f"by must be 'line' or 'instruction', not {by!r}")

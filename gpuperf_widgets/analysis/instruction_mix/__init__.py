@@ -54,7 +54,7 @@ def instruction_mix(ds: xr.Dataset) -> xr.Dataset:
     GeForce GPU an FP64 instruction costs 32 or 64 times what an FP32 one does, so a small share can
     still be the limit.
 
-    Comparisons count with the arithmetic of their precision, and address arithmetic counts as
+    An instruction that compares numbers has the category of their type, and address arithmetic is
     ``integer``. Copies between global and shared memory are ``global_memory``. Constants, textures,
     surfaces, tensor memory and pointers of unknown space are ``other_memory``. An opcode that is
     newer than this package is ``other``. The profile's own coordinate `category` is left out of the

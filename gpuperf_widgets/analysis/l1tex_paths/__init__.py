@@ -35,14 +35,18 @@ _BY_STAGE, _BY_ACCESS = ("kernel", "stage"), ("kernel", "access")
 def l1tex_paths(ds: xr.Dataset) -> xr.Dataset:
     """Return the throughput of each L1TEX stage, over elapsed cycles, and a verdict.
 
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
+
     Returns
     -------
     xarray.Dataset
         - ``throughput(kernel, stage)`` in % of peak.
-        - ``verdict(kernel)``: the busiest stage; ``request_limited`` where all the stages of the
-          busy side are level; ``idle``; or ``unknown``. ``busiest(kernel)`` is the stage in any
-          case, ``limiting(kernel)`` says if it is busy enough to be called a limit, and
-          ``look_for(kernel)`` names the usual causes.
+        - ``verdict(kernel)``: the busiest stage, or ``request_limited``, ``idle`` or ``unknown``.
+        - ``busiest(kernel)`` is that stage whatever the verdict, ``limiting(kernel)`` says if it is
+          busy enough to be called a limit, and ``look_for(kernel)`` names the usual causes.
         - ``lsu_data(kernel, space)``: that stage's throughput by memory space.
         - ``hit_rate(kernel, access)``; for an operator that lacks the weights, the members' range
           as ``hit_rate_least`` and ``hit_rate_most``.
@@ -54,6 +58,7 @@ def l1tex_paths(ds: xr.Dataset) -> xr.Dataset:
 
     Notes
     -----
+    L1TEX has two sides, one for loads and stores and one for textures, and each is a row of stages.
     The verdict is ``idle`` if no stage reaches 10 %, and ``request_limited`` if the recorded stages
     of the busy side are all within 15 % of its busiest. It is ``unknown`` if too few stages were
     recorded to account for the unit. Whether L1TEX limits the kernel is for `diagnose` to say.

@@ -55,7 +55,13 @@ class _Traffic(NamedTuple):
 def memory_traffic(ds: xr.Dataset) -> xr.Dataset:
     """Return what each kernel or operator moved between the levels of memory.
 
-    What was not recorded is NaN. An operator's bytes add up, and its hit rates are pooled.
+    What was not recorded is NaN. An operator's bytes add up, and its hit rates are weighted by
+    each launch's lookups.
+
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
 
     Returns
     -------

@@ -266,11 +266,12 @@ def occupancy(ds: xr.Dataset) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        Over `kernel`: `achieved` and `theoretical`, in % of an active SM's warp slots; `waves`;
-        `tail`, the empty share of the last wave in %; `limiter`, a resource or ``"unknown"``;
-        and `basis`, which says if that was ``"recorded"``, ``"calculated"`` or ``"deduced"``.
-        `block_limit(kernel, resource)` is how many blocks each resource admits per SM, and
-        `binding(kernel, resource)` marks the limiter and any resource that ties with it.
+        - `achieved` and `theoretical`, over `kernel`, in % of an active SM's warp slots.
+        - `waves`, and `tail`, the empty share of the last wave in %.
+        - `limiter`, a resource or ``"unknown"``, and `basis`, which says if that was
+          ``"recorded"``, ``"calculated"`` or ``"deduced"``.
+        - `block_limit(kernel, resource)`, how many blocks each resource admits per SM.
+        - `binding(kernel, resource)`, which marks the limiter and any resource that ties with it.
 
         A trace adds `slots(kernel, use)`, `in_use(kernel, resource)`,
         `launch_stalls(kernel, queue, reason)`, and `queue_limiter` and `queue_basis` over

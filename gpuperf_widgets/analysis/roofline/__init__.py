@@ -30,6 +30,11 @@ _BY_BOTH = ("kernel", "precision", "level")
 def roofline(ds: xr.Dataset) -> xr.Dataset:
     """Place each kernel or operator under the roofs of its GPU, at the launch's own clocks.
 
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
+
     Returns
     -------
     xarray.Dataset
@@ -60,7 +65,7 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
     none. Tensor operations include integer types. A total that lacks one of its instructions or
     tensor types is a lower bound.
 
-    Transcendentals, conversions and comparisons are no FLOPs, but they take time, and only
+    Transcendentals, conversions and comparisons are not FLOPs, but they take time, and only
     multiply-adds reach the roof. So a kernel can be limited by compute well under its roof.
 
     At L2 and L1 the bytes are those of Nsight Compute's chart, which counts loads only. Without

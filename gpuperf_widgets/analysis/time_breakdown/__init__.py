@@ -36,14 +36,16 @@ def time_breakdown(
     Returns
     -------
     xarray.Dataset
-        All in ns. `time(device, activity)` adds up to `window(device)`. Each instant goes to the
-        first activity that holds: ``compute``, ``communication``, ``copy``, ``idle``.
-        `hidden(device, activity)` is the time for which communication or copies ran beside compute.
-        `idle(device, cause)` splits the idle time into ``late_launch``, ``synchronisation``,
-        ``queued`` and ``unknown``. `gap(device, longest)` has the ten longest gaps, with their
-        `gap_start`, `gap_cause`, and the operator that each comes before, `gap_before`.
-        `device` is the GPU's number or, where files repeat a number, its position. `name`,
-        `source`, `rank` and `gpu` say which it is.
+        All times are in ns.
+
+        - `time(device, activity)` adds up to `window(device)`. Each instant goes to the first
+          activity that holds: ``compute``, ``communication``, ``copy``, ``idle``.
+        - `hidden(device, activity)` is how long communication or copies ran beside compute.
+        - `idle(device, cause)` splits the idle time by the causes in the notes.
+        - `gap(device, longest)` has the ten longest gaps, with their `gap_start`, `gap_cause`, and
+          the operator that each comes before, `gap_before`.
+        - `device` is the GPU's number or, where files repeat a number, its position. `name`,
+          `source`, `rank` and `gpu` say which it is.
 
     Raises
     ------
@@ -57,9 +59,9 @@ def time_breakdown(
 
     The work that ends a gap decides the gap's cause:
 
-    - ``late_launch``: the CPU had not finished launching it. A run of 32 short kernels on which the
-      CPU gains nothing counts too. A launch takes some µs to arrive, so these only seem to be
-      queued.
+    - ``late_launch``: the CPU had not finished launching it. This also covers a run of 32 short
+      kernels during which the CPU gets no further ahead of the GPU. Those only seem to be queued,
+      because a launch takes some µs to arrive.
     - ``synchronisation``: the launch was late, and its thread had waited for the GPU since its last
       launch. As much of the gap as that wait lasted counts here.
     - ``queued``: it had been launched in time. A µs or two is the cost of starting a kernel. In a
@@ -78,7 +80,7 @@ def time_breakdown(
     --------
     >>> import gpuperf_widgets as gw
     >>> trace = gw.open_profile("step.pt.trace.json.gz")  # doctest: +SKIP
-    >>> found = gw.time_breakdown(trace, within="ProfilerStep#5")  # doctest: +SKIP
+    >>> found = gw.time_breakdown(trace, within="ProfilerStep#6")  # doctest: +SKIP
     >>> (100 * found.time / found.window).to_pandas()  # doctest: +SKIP
     """
     ds = as_profile(trace)

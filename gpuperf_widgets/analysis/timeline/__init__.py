@@ -52,7 +52,7 @@ class _Pass:
 
 
 def timeline(ds: xr.Dataset, kernel: Hashable) -> xr.Dataset:
-    """Return a launch's Counters with the passes aligned on its start, over `(instance, time)`.
+    """Return a launch's `counters` with all passes on one time axis, over `(instance, time)`.
 
     Samples before and after the launch are cut off. Passes whose samples differ in length or phase
     are spread over steps as long as the finest pass's, so that each count keeps its total and each

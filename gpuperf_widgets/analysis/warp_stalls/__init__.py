@@ -45,15 +45,20 @@ class _Reading(NamedTuple):
 def warp_stalls(ds: xr.Dataset) -> xr.Dataset:
     """Return where warps spend their time, by stall reason.
 
+    Parameters
+    ----------
+    ds
+        A profile or a rollup.
+
     Returns
     -------
     xarray.Dataset
         - ``share(kernel, reason)`` in % of warp time, and ``cycles(kernel, reason)`` per issued
-          instruction. The reason ``selected`` is issuing, not a stall.
+          instruction. The reason ``selected`` is no stall: it is the time spent issuing.
         - ``not_collected(kernel)``: the rest of 100 % where only some reasons were recorded.
         - ``family(kernel)``: ``per_issue``, ``per_warp`` or ``sampled``, the metrics used.
-        - ``least`` and ``most``: the members' range, in that family's unit, for an operator
-          whose figures are NaN for want of a weight.
+        - ``least`` and ``most``: the range of an operator's launches, in that family's unit. They
+          are given where its own figures are NaN, because the weights were not recorded.
 
     Raises
     ------

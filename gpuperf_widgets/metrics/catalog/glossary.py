@@ -30,7 +30,7 @@ GLOSSARY = {
             "Pipe",
             "The part of an SM that runs one kind of instruction. The tensor pipe multiplies "
             "matrices.",
-            "[Pp]ipes?",
+            "(?<![Ww]orld )(?<![Ss]creen )[Pp]ipes?",
         ),
         Term("L1TEX", "Each SM's first-level cache, shared memory and texture unit.", "L1TEX"),
         Term("LSU", "The load-store unit, which sends memory instructions to L1TEX.", "LSU"),
@@ -72,8 +72,9 @@ GLOSSARY = {
         Term(
             "Latency",
             "Waiting for results. It is the limit when SMs have work but no unit is busy.",
-            "[Ll]atency",
+            "(?<!Fixed )[Ll]atency",
         ),
+        Term("IPC", "Warp instructions executed per active cycle.", "IPC"),
         Term("SASS", "The GPU's machine instructions.", "SASS"),
     ),
     "Memory": (
@@ -93,6 +94,11 @@ GLOSSARY = {
             "A warp's threads need different words from one bank of shared memory, which takes "
             "extra wavefronts.",
             "[Bb]ank conflicts?",
+        ),
+        Term(
+            "Excess",
+            "The sectors or wavefronts beyond what the best pattern of access would need.",
+            "[Ee]xcess",
         ),
         Term(
             "Local memory",
@@ -143,8 +149,8 @@ GLOSSARY = {
             "The time that a finding is about. It is not a predicted saving.",
             "[Aa]t stake",
         ),
-        Term("≈", "An estimate: something that the exact figure needs was not recorded.", "≈"),
-        Term("≤", "An upper bound: the true figure is this or less.", "≤"),
-        Term("≥", "A lower bound: the true figure is this or more.", "≥"),
+        Term("≈", "An estimate, such as a figure that was sampled, deduced or borrowed.", "≈"),
+        Term("≤", "An upper bound. The true figure is this or less.", "≤"),
+        Term("≥", "A lower bound. The true figure is this or more.", "≥"),
     ),
 }

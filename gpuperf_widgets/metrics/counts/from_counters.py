@@ -93,6 +93,11 @@ def from_counters(counts: xr.Dataset | pd.DataFrame, *, peaks: Peaks | None = No
         Peak per instance and cycle, by counter. A variable may instead carry its peak in the
         attribute ``peak_sustained``, as those that `counters` returns do.
 
+    Returns
+    -------
+    xarray.Dataset
+        A profile, with a row for each `kernel`.
+
     Raises
     ------
     ProfileError

@@ -31,16 +31,17 @@ from gpuperf_widgets.plots.rollup import RollupState
 class Rollup(Panel):
     """Group kernels into operators, and see how each percentage of peak comes about.
 
-    Its options are traits, which can also be set later. The result is in `data` (a DataFrame),
-    `csv` and `code`.
+    You can also set each option later, as an attribute. `data` has the result as a DataFrame,
+    `csv` has it as text, and `code` is the call to `rollup` that gives the same groups.
 
     Parameters
     ----------
     ds
         A profile.
     by, depth, match, skipna, throughput, peaks
-        As for `rollup`. By default NVTX ranges if there are any, else kernel names. With
-        ``by="picked"`` the groups are `picks`, a dict of name to kernel labels.
+        As for `rollup`. By default, a PyTorch trace's operators, else NVTX ranges if there are any,
+        else kernel names. With ``by="picked"`` the groups are `picks`, a dict of name to kernel
+        labels.
     metrics
         Names or short keys. By default the unit throughputs. Each of `peaks` adds its percentage.
     operator, metric

@@ -10,9 +10,10 @@ from gpuperf_widgets.metrics.catalog.glossary import GLOSSARY
 from gpuperf_widgets.plots.kit.markup import tag
 
 _TERMS = [term for terms in GLOSSARY.values() for term in terms if term.pattern]
-#: Data and code, words that have a tooltip or a click already, and the tags themselves.
+#: Data, code and legends, words that have a tooltip or a click already, and the tags themselves.
 _NOT_PROSE = (
     r"<tbody.*?</tbody>|<pre.*?</pre>|<code.*?</code>|<svg.*?</svg>"
+    r'|<div class="gw-legend">.*?</div>'
     r'|<[^>]* (?:title="|role="link")[^>]*>[^<]*|<[^>]*>'
 )
 # A term stands alone, unlike the same letters in `block/warp_sum`. A sign stands before a number.

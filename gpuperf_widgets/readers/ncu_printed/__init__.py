@@ -45,6 +45,11 @@ def from_text(text: str, *, decimal: str | None = None) -> xr.Dataset:
     decimal
         ``"."`` or ``","``, for text whose numbers could be read either way.
 
+    Returns
+    -------
+    xarray.Dataset
+        A profile, with a row for each launch.
+
     Raises
     ------
     ProfileError

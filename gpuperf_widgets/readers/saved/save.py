@@ -70,7 +70,7 @@ def save(ds: xr.Dataset, path: str | os.PathLike[str]) -> None:
     ds
         A profile. Your own coordinates, variables and attributes are saved too.
     path
-        By custom it ends in ``.gpuperf``. It may be the saved profile that `ds` came from.
+        By convention it ends in ``.gpuperf``. It may be the saved profile that `ds` came from.
 
     Raises
     ------
