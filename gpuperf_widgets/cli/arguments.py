@@ -45,8 +45,8 @@ def add_grouping(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--by",
         metavar="KEY",
-        help="nvtx, kernel_name, kernel (each launch), all, or several coordinates such as "
-        f"device,nvtx (default: {default})",
+        help="category, operator, label, nvtx, kernel_name, kernel (each launch), all, or several "
+        f"such as device,nvtx (default: {default})",
     )
     parser.add_argument("--depth", type=int, metavar="N", help="NVTX levels to keep")
 

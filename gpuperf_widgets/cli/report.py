@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help=arguments.FILE_HELP)
     parser.add_argument("-o", "--output", required=True, metavar="OUT.html")
-    arguments.add_grouping(parser, "nvtx if there are ranges, else kernel_name")
+    arguments.add_grouping(parser, "a PyTorch trace's operator, else nvtx, else kernel_name")
     parser.add_argument("--baseline", metavar="OTHER", help="an earlier profile to compare with")
     parser.add_argument(
         "--source-text", action="store_true", help="include the text of the hottest source lines"
