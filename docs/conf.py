@@ -4,6 +4,7 @@ The pages are plain Markdown. What only the site has is added here as they are r
 the docstrings, each command's options, and links from `gw.name` to its docstring.
 """
 
+import inspect
 import re
 import sys
 from pathlib import Path
@@ -35,7 +36,7 @@ html_theme = "furo"
 html_show_copyright = html_copy_source = False
 myst_enable_extensions = ["deflist"]
 myst_heading_anchors = 4
-smartquotes = False  # it would turn the two hyphens of a flag into a dash
+smartquotes_action = "D"  # dashes, but no curled quotes in what a reader may copy
 default_role = "literal"
 add_module_names = False
 autodoc_typehints = "none"
@@ -43,6 +44,7 @@ napoleon_google_docstring = napoleon_use_rtype = napoleon_use_param = False
 napoleon_use_ivar = True
 
 _PUBLIC_NAME = re.compile(r"gw\.(\w+)")
+_NOT_LINKED = (pending_xref, nodes.reference, nodes.title)
 
 
 def _navigation() -> str:
@@ -73,6 +75,15 @@ def _complete_page(app, page, source):
         source[0] = re.sub(r"<!--options:(\w+)-->", lambda m: commands.options(m[1]), source[0])
 
 
+def _panel_signature(app, kind, name, obj, options, signature, returns):
+    """Show a panel's own arguments. Sphinx would take those of traitlets' `__new__`."""
+    if kind != "class":
+        return None
+    _, *given = inspect.signature(obj.__init__).parameters.values()
+    plain = [one.replace(annotation=one.empty) for one in given]
+    return str(inspect.Signature(plain)), None
+
+
 def _link_public_names(app, document):
     """Link each code span that starts with `gw.name`. If there is no such name, the build fails."""
     for span in list(document.findall(nodes.literal)):
@@ -85,9 +96,7 @@ def _link_public_names(app, document):
             link += span
 
 
-_NOT_LINKED = (pending_xref, nodes.reference, nodes.title)
-
-
 def setup(app):
     app.connect("source-read", _complete_page)
+    app.connect("autodoc-process-signature", _panel_signature)
     app.connect("doctree-read", _link_public_names)

@@ -1,6 +1,7 @@
 """The command line's reference, from its parsers."""
 
 import argparse
+import re
 import textwrap
 
 from gpuperf_widgets import cli
@@ -51,7 +52,11 @@ def options(name: str) -> str:
     """Write what `--help` says of each of a command's arguments, as a definition list."""
     entries = []
     for action in _arguments(name):
-        meaning = (action.help or "") % vars(action)
-        escaped = meaning.replace("*", r"\*").replace("_", r"\_").replace("<", r"\<")
-        entries.append(f"`{_spelt(action, action.option_strings)}`\n: {escaped}")
+        meaning = (action.help or "default: %(default)s") % vars(action)
+        entries.append(f"`{_spelt(action, action.option_strings)}`\n: {_markdown(meaning)}")
     return "\n\n".join(entries)
+
+
+def _markdown(text: str) -> str:
+    """Set flags as code, and keep Markdown from reading anything else as markup."""
+    return re.sub(r"(--[\w='-]+)|[*_<`]", lambda m: f"`{m[1]}`" if m[1] else f"\\{m[0]}", text)
