@@ -15,13 +15,13 @@ import pandas as pd
 from gpuperf_widgets.aggregation.grouping import contained, group_rows
 from gpuperf_widgets.analysis.brief.baseline import baseline_of
 from gpuperf_widgets.analysis.brief.details import (
-    NAME_WIDTH,
     Detailer,
     Wishes,
     findings_in,
     kernels_in,
 )
 from gpuperf_widgets.analysis.brief.document import (
+    NAME_WIDTH,
     VERSION,
     Brief,
     Details,

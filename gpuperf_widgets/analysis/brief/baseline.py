@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 import xarray as xr
 
-from gpuperf_widgets.analysis.brief.details import NAME_WIDTH
-from gpuperf_widgets.analysis.brief.document import Baseline, Change, Pair, Unpaired
+from gpuperf_widgets.analysis.brief.document import NAME_WIDTH, Baseline, Change, Pair, Unpaired
 from gpuperf_widgets.analysis.brief.fitting import Room
 from gpuperf_widgets.analysis.compare import SIDES, wording
 from gpuperf_widgets.analysis.labels import shorten

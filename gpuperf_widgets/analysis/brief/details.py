@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from gpuperf_widgets.analysis.brief.document import (
+    NAME_WIDTH,
     Details,
     Figure,
     Finding,
@@ -22,31 +22,24 @@ from gpuperf_widgets.analysis.brief.document import (
     Stall,
     Verdict,
 )
+from gpuperf_widgets.analysis.brief.fitting import FEW, leading
+from gpuperf_widgets.analysis.brief.hot_lines import hot_lines_of
 from gpuperf_widgets.analysis.findings.facts import Facts
-from gpuperf_widgets.analysis.findings.location import LEAST_SAMPLES, has_line_table
-from gpuperf_widgets.analysis.hotspots.counts import distinct, instructions_of
-from gpuperf_widgets.analysis.hotspots.inlining import location
-from gpuperf_widgets.analysis.hotspots.listing import Listing
+from gpuperf_widgets.analysis.findings.location import LEAST_SAMPLES
 from gpuperf_widgets.analysis.hotspots.measures import CAVEATS
 from gpuperf_widgets.analysis.hotspots.sources import SourceRoot
-from gpuperf_widgets.analysis.labels import shorten, shortened_names
+from gpuperf_widgets.analysis.labels import shortened_names
 from gpuperf_widgets.analysis.occupancy.wording import conclusion
 from gpuperf_widgets.analysis.overview import has_counters
 from gpuperf_widgets.analysis.summary.flat import default_metrics
 from gpuperf_widgets.analysis.throughputs.units import STANDARD
 from gpuperf_widgets.analysis.verdict.wording import partly_covered, sentence
-from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.catalog.stall_reasons import NOT_STALLS
-from gpuperf_widgets.metrics.code import BY_ADDRESS, CodeHandle, launches_of
 from gpuperf_widgets.metrics.ncu_command import recorder
 from gpuperf_widgets.metrics.table.column import Column, join_quality
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.schema import CODE_HANDLE, QUALITIES, Floats, Mask, Tool
+from gpuperf_widgets.schema import CODE_HANDLE, QUALITIES, Mask, Tool
 
-#: The most characters in a name, and in a line of source.
-NAME_WIDTH = 120
-#: How many of each thing are listed for a row, and the share in % that all but the first need.
-_MOST, _LEAST_SHARE = 3, 5.0
 _OF_STALLS = ("share", "cycles", "quality", "cycles_quality")
 _SAMPLES = "smsp__pcsamp_sample_count"
 _SOME_REASONS = "Not every stall reason was recorded, and another may be larger."
@@ -59,12 +52,6 @@ class Wishes(NamedTuple):
     metrics: Sequence[str] = ()
     with_text: bool = False
     source_root: SourceRoot | None = None
-
-
-class _Lines(NamedTuple):
-    hot: list[HotLine]
-    notes: list[str]
-    gap: Gap | None = None
 
 
 def findings_in(frame: pd.DataFrame) -> list[Finding]:
@@ -80,15 +67,9 @@ def kernels_in(launches: Table, members: Mask, name: str) -> list[Kernel]:
     if not times.sum() or (len(labels) == 1 and labels[0] in name):
         return []
     shares = times / times.sum() * 100
-    order = [at for at in _leading(shares, shares) if labels[at]]
+    order = [at for at in leading(shares, shares) if labels[at]]
     names = shortened_names(labels[order].tolist(), [False] * len(order), NAME_WIDTH)
     return list(map(Kernel, names, shares[order].tolist()))
-
-
-def _leading(amounts: Floats, shares: Floats) -> list[int]:
-    """Return the positions of the few largest amounts that are worth a mention."""
-    order = [at for at in np.argsort(-amounts, kind="stable")[:_MOST].tolist() if amounts[at] > 0]
-    return order[:1] + [at for at in order[1:] if not shares[at] < _LEAST_SHARE]
 
 
 class Detailer:
@@ -102,10 +83,8 @@ class Detailer:
     ) -> Details:
         verdict, table = self._facts.verdicts[row], self._table
         stalls, occupancy = self._stalls(row), self._occupancy(row)
-        # A finding that places a stall says in its advice how to read such a line.
-        lines = self._lines(
-            row, any(one.location and one.topic == "warp_stalls" for one in findings)
-        )
+        code, wishes = self._facts.coordinate(CODE_HANDLE)[row], self._wishes
+        hot = hot_lines_of(code, wishes.with_text, wishes.source_root)
         lacks = {
             Gap.TIME: not table.cycles.duration.known[row],
             **dict.fromkeys(verdict.unmeasured, True),
@@ -113,7 +92,7 @@ class Detailer:
             Gap.OCCUPANCY: occupancy is None or math.isnan(occupancy.achieved_pct),
         }
         if not self._is_graphics:
-            lacks |= {Gap.FLOPS: not has_flops, lines.gap or "": lines.gap is not None}
+            lacks |= {Gap.FLOPS: not has_flops} | ({hot.gap: True} if hot.gap else {})
         words = f"{''.join(sentence(verdict))} {partly_covered(verdict.covered)}".rstrip()
         return Details(
             Verdict(verdict.state, verdict.certainty, verdict.unit, verdict.part, words),
@@ -121,10 +100,14 @@ class Detailer:
             self._evidence(row),
             stalls,
             occupancy,
-            lines.hot,
+            hot.lines,
             findings,
             [str(gap) for gap, is_lacking in lacks.items() if is_lacking],
-            [*self._stall_notes(row, stalls, lines.hot), *lines.notes],
+            [
+                *self._stall_notes(row, stalls, hot.lines),
+                *hot.notes,
+                *_caveats(hot.lines, findings),
+            ],
         )
 
     @cached_property
@@ -140,7 +123,7 @@ class Detailer:
         table, units = self._table, self._facts.units
         known = [name for name, unit in units.items() if unit.known[row]]
         others = [name for name in known if name not in STANDARD]
-        quiet = sorted(others, key=lambda name: -units[name].value[row])[_MOST:]
+        quiet = sorted(others, key=lambda name: -units[name].value[row])[FEW:]
         found = [_figure(name, units[name].column, "%", row) for name in known if name not in quiet]
         # A profile with no throughputs was recorded for the sake of the metrics that it does have.
         own = [] if known else self._own_metrics
@@ -164,7 +147,7 @@ class Detailer:
         quality = data["quality" if in_shares else "cycles_quality"]
         return [
             Stall(reasons[at], float(data["share"][at]), float(data["cycles"][at]), quality[at])
-            for at in _leading(amounts, data["share"])
+            for at in leading(amounts, data["share"])
         ]
 
     def _stall_notes(self, row: int, stalls: list[Stall], hot: list[HotLine]) -> list[str]:
@@ -181,14 +164,7 @@ class Detailer:
             notes.append(f"With so few stall samples, {' or '.join(by_chance)} may lead by chance.")
         return notes
 
-    @cached_property
-    def _residency(self) -> xr.Dataset | None:
-        residency = self._facts.residency
-        return None if residency.empty else residency.dataset()
-
     def _occupancy(self, row: int) -> Occupancy | None:
-        if self._residency is None:
-            return None
         residency, launch = self._facts.residency, self._facts.launch
         achieved, theoretical = residency.achieved, residency.theoretical
         if not (achieved.known[row] or theoretical.known[row]):
@@ -204,43 +180,16 @@ class Detailer:
             threads_per_block=float(launch.block_size[row]),
             registers_per_thread=float(launch.registers[row]),
             shared_bytes_per_block=float(launch.shared[row]),
-            summary="".join(conclusion(self._residency.isel(kernel=row))),
+            summary="".join(conclusion(residency, row)),
         )
 
-    def _lines(self, row: int, is_located: bool) -> _Lines:
-        launches = list(launches_of([self._facts.coordinate(CODE_HANDLE)[row]]))
-        profiled = distinct(launches)
-        if not any(any(map(BY_ADDRESS.fullmatch, one.names)) for one in profiled):
-            return _Lines([], [], Gap.HOT_LINES)
-        try:
-            if not has_line_table(profiled):
-                return _Lines([], [], Gap.LINE_TABLE)
-            return self._hot_lines(launches, is_located)
-        except ProfileError as error:
-            return _Lines([], [str(error)], Gap.HOT_LINES)
 
-    def _hot_lines(self, launches: list[CodeHandle | None], is_located: bool) -> _Lines:
-        found, wishes = instructions_of(launches, only="samples"), self._wishes
-        listing = Listing(found, "user", wishes.source_root)
-        notes = list(dict.fromkeys(found.cautions))
-        if not found.addresses:
-            return _Lines([], notes, Gap.HOT_LINES)
-        if not listing.has_lines:
-            return _Lines([], notes, Gap.LINE_TABLE)
-        lines = listing.by_line
-        names = ("file", "line", "samples", "share", "stall")
-        paths, numbers, samples, shares, stalls = (lines[name].to_numpy() for name in names)
-        chosen, hot = _leading(np.where(paths != "", samples, 0), shares), []
-        for at in chosen:
-            text = listing.text_at(paths[at], numbers[at]) if wishes.with_text else ""
-            where, text = location(paths[at], numbers[at]), shorten(text, NAME_WIDTH)
-            hot.append(HotLine(where, float(samples[at]), float(shares[at]), stalls[at], text))
-        notes += listing.misleading_lines()
-        if hot[0].stall in CAVEATS and not is_located:
-            notes.append(CAVEATS[hot[0].stall])
-        if wishes.with_text:
-            notes += listing.text_shortfalls(paths[chosen[0]])
-        return _Lines(hot, notes)
+def _caveats(lines: list[HotLine], findings: list[Finding]) -> list[str]:
+    """Say how to read the hottest line, unless the advice of a finding about it does."""
+    if not lines or lines[0].stall not in CAVEATS:
+        return []
+    said = [one.location for one in findings if one.topic == "warp_stalls"]
+    return [] if lines[0].location in said else [CAVEATS[lines[0].stall]]
 
 
 def _figure(name: str, column: Column, unit: str, row: int) -> Figure:

@@ -13,6 +13,8 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 VERSION = 1
+#: The most characters in a name, and in a line of source.
+NAME_WIDTH = 120
 #: The metadata of a field that only the Markdown uses.
 NOT_IN_JSON = {"json": False}
 

@@ -6,11 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuperf_widgets.analysis.brief.document import Brief, Finding, Row, with_texts
 from gpuperf_widgets.analysis.labels import shorten
+from gpuperf_widgets.schema import Floats
 
 #: A brief is shorter than this, in characters.
 LIMIT = 16_000
+#: How many kernels, stalls or lines are listed for a row, and the % that all but the first need.
+FEW, _LEAST_SHARE = 3, 5.0
 
 
 class Room(NamedTuple):
@@ -37,6 +42,12 @@ _STEPS = (
     {"details": 0, "width": 100},
     {"rows": 1, "pairs": 0, "findings": 0, "warnings": 1, "width": 40},
 )
+
+
+def leading(amounts: Floats, shares: Floats) -> list[int]:
+    """Return the positions of the few largest amounts that are worth a mention."""
+    order = [at for at in np.argsort(-amounts, kind="stable")[:FEW].tolist() if amounts[at] > 0]
+    return order[:1] + [at for at in order[1:] if not shares[at] < _LEAST_SHARE]
 
 
 def fitted(brief: Brief, write: Callable[[Brief], str], size: Callable[[str], int] = len) -> str:
@@ -88,11 +99,11 @@ def within(brief: Brief, room: Room) -> Brief:
 def _row(row: Row, room: Room, in_detail: bool) -> Row:
     if row.details is None or not in_detail:
         return replace(row, details=None)
-    findings = _leading(row.details.findings, room.findings)
+    findings = _first_findings(row.details.findings, room.findings)
     return replace(row, details=replace(row.details, findings=findings))
 
 
-def _leading(findings: list[Finding], most: int) -> list[Finding]:
+def _first_findings(findings: list[Finding], most: int) -> list[Finding]:
     """Keep the first few, and those on the measurement itself, which rank last but bear on all."""
     return [one for at, one in enumerate(findings) if at < most or one.topic == "trust"]
 

@@ -11,18 +11,11 @@ import pandas as pd
 import xarray as xr
 from markupsafe import Markup
 
-from gpuperf_widgets.analysis.labels import NO_VALUE, plural, row_names, short_names
+from gpuperf_widgets.analysis.labels import NO_VALUE, percent, plural, row_names, short_names
 from gpuperf_widgets.analysis.occupancy import LIMITS, RESOURCE_LABELS, THEORETICAL, Residency
 from gpuperf_widgets.analysis.occupancy.slots import UNKNOWN
 from gpuperf_widgets.analysis.occupancy.what_if import Trial, trial
-from gpuperf_widgets.analysis.occupancy.wording import (
-    FULL,
-    achieved_text,
-    conclusion,
-    is_known,
-    limited_by,
-    theoretical_text,
-)
+from gpuperf_widgets.analysis.occupancy.wording import FULL, conclusion
 from gpuperf_widgets.analysis.verdict.wording import LEAST_WAVES
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.plots.kit import theme
@@ -45,6 +38,7 @@ from gpuperf_widgets.plots.occupancy.what_if import (
     curve_sources,
     curves,
     differs,
+    limited_by,
     trial_table,
     wave_texts,
 )
@@ -86,6 +80,7 @@ class WhatIf(NamedTuple):
     tried: Trial | None
     sources: Sources
     below: Markup
+    residency: Residency
 
 
 def occupancy_view(selection: Selection, state: OccupancyState) -> Shown:
@@ -93,9 +88,9 @@ def occupancy_view(selection: Selection, state: OccupancyState) -> Shown:
 
     For the controls it returns the `Trial`, if that row's launch attributes are known.
     """
-    data, tried, sources, below = try_settings(selection, state)
+    data, tried, sources, below, residency = try_settings(selection, state)
     row, several = selection.focused(state.focus), data.sizes["kernel"] > 1
-    one, name = data.isel(kernel=row), short_names(data)[row]
+    name = short_names(data)[row]
 
     # A trace is shown by what holds its warp slots, unless its launches' shapes are known.
     by_slots = "slots" in data and not np.isfinite(data["theoretical"].values).any()
@@ -108,7 +103,7 @@ def occupancy_view(selection: Selection, state: OccupancyState) -> Shown:
 
     numbers = {heading: data[variable].values for variable, heading in _NUMBERS.items()}
     view = View(
-        join(muted(name, ": ") if several else "", sentence_html(conclusion(one))),
+        join(muted(name, ": ") if several else "", sentence_html(conclusion(residency, row))),
         stacked(figures),
         above=slot_legend(data) if by_slots else _legend(data),
         below=below,
@@ -129,7 +124,7 @@ def try_settings(selection: Selection, state: OccupancyState) -> WhatIf:
     if tried is not None:
         names = ("theoretical", "waves", "limiter")
         data = data.assign({f"what_if_{name}": tried.changed[name].variable for name in names})
-    return WhatIf(data, tried, sources, _details(one, tried))
+    return WhatIf(data, tried, sources, _details(one, tried), residency)
 
 
 def _legend(data: xr.Dataset) -> Markup:
@@ -137,9 +132,21 @@ def _legend(data: xr.Dataset) -> Markup:
     return legend((capital(name), _COLOURS[name]) for name in drawn)
 
 
+def _achieved(one: xr.Dataset) -> str:
+    return percent(one["achieved"].item(), one["quality"].item())
+
+
+def _theoretical(one: xr.Dataset) -> str:
+    return percent(one["theoretical"].item(), one["theoretical_quality"].item())
+
+
+def _known(one: xr.Dataset, name: str) -> bool:
+    return math.isfinite(one[name].item())
+
+
 def _achieved_of_theoretical(one: xr.Dataset) -> str:
-    texts = {"achieved": achieved_text(one), "theoretical": theoretical_text(one)}
-    return " of ".join(text for name, text in texts.items() if is_known(one, name)) or NO_VALUE
+    texts = {"achieved": _achieved(one), "theoretical": _theoretical(one)}
+    return " of ".join(text for name, text in texts.items() if _known(one, name)) or NO_VALUE
 
 
 def _rows_figure(data: xr.Dataset, chosen: int) -> Figure:
@@ -175,7 +182,7 @@ def _limit_bars(one: xr.Dataset, tried: Trial | None) -> dict[str, Any]:
     """Return a bar for each resource whose limit is known: the occupancy that it alone allows."""
     known = np.isfinite(one["block_limit"].values)
     resources = one["resource"].values[known]
-    if one["limiter"].item() not in resources or not is_known(one, "theoretical"):
+    if one["limiter"].item() not in resources or not _known(one, "theoretical"):
         return {}
     if tried is not None and differs(tried):
         case = tried.changed.reindex(resource=resources, fill_value={"binding": False})
@@ -206,14 +213,14 @@ def _blocks(count: float) -> str:
 
 def _details(one: xr.Dataset, tried: Trial | None) -> Markup:
     """Return what stands under the figure."""
-    key = marks_key(achieved_text(one), theoretical_text(one))
+    key = marks_key(_achieved(one), _theoretical(one))
     if tried is not None:
         return join(trial_table(one, tried), key)
     parts = []
-    if is_known(one, "waves") and one["waves"].item() >= LEAST_WAVES:
+    if _known(one, "waves") and one["waves"].item() >= LEAST_WAVES:
         waves, last = wave_texts(one)
         parts.append(note(f"Waves: {waves}; the last is {last}."))
-    if one["launches"].item() > 1 and is_known(one, "theoretical"):
+    if one["launches"].item() > 1 and _known(one, "theoretical"):
         parts.append(note("Its launches differ in shape: choose one to try other settings."))
     if "slots" in one:
         parts.append(launch_reasons(one))

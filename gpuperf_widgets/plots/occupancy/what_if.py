@@ -10,10 +10,9 @@ import xarray as xr
 from markupsafe import Markup
 
 from gpuperf_widgets.analysis.labels import NO_VALUE, percent
-from gpuperf_widgets.analysis.occupancy import RESOURCE_LABELS
+from gpuperf_widgets.analysis.occupancy import RESOURCE_LABELS, binding_words
 from gpuperf_widgets.analysis.occupancy.capacity import KIB
 from gpuperf_widgets.analysis.occupancy.what_if import Trial
-from gpuperf_widgets.analysis.occupancy.wording import limited_by
 from gpuperf_widgets.analysis.verdict.wording import LEAST_WAVES
 from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.figure import Figure
@@ -51,6 +50,11 @@ def setting_text(name: str, value: float) -> str:
 def differs(trial: Trial) -> bool:
     """Whether any setting is other than as launched."""
     return any(trial.changed[name].item() != trial.launched[name].item() for name in SETTINGS)
+
+
+def limited_by(case: xr.Dataset) -> str:
+    """Name the resources that limit one row, or one case that was tried."""
+    return binding_words(case["limiter"].item(), case["resource"].values[case["binding"].values])
 
 
 def outcome(trial: Trial) -> Markup:
