@@ -4,10 +4,14 @@ import io
 import json
 import re
 import shlex
+from dataclasses import fields, is_dataclass
+from pathlib import Path
 
 import pytest
 
 import gpuperf_widgets as gw
+from gpuperf_widgets.analysis.brief import document
+from gpuperf_widgets.analysis.verdict.record import Certainty, State
 from gpuperf_widgets.cli import main
 from gpuperf_widgets.schema import join_path
 from tests.support import ELAPSED, corpus_files, corpus_path, ncu_sample_path, opened, profile
@@ -73,6 +77,13 @@ def test_the_keys_of_version_1(example):
         "rows.details.findings: code summary evidence advice location time_at_stake_ns quality",
         "left_out: rows share_pct details findings pairs unpaired warnings texts",
     }
+
+
+def test_the_manual_names_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "brief.md").read_text("utf-8")
+    parts = [part for part in vars(document).values() if is_dataclass(part)]
+    keys = {one.name for part in parts for one in fields(part) if not one.metadata}
+    assert keys | {*document.Gap, *State, *Certainty} <= set(re.findall(r"`(\w+)`", manual))
 
 
 def test_simulated_data_is_labelled(example):

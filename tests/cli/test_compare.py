@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from gpuperf_widgets.cli import main
+from tests.support import ncu_sample_path, nvidia_report
 from tests.support.markdown import AWKWARD_NAMES, kinds, texts
 
 HEADER = '"ID","Kernel Name","gpu__time_duration.sum","dram__bytes_read.sum"\n"","","ns","byte"\n'
@@ -144,3 +145,15 @@ def test_markdown_keeps_names_as_text(files, capsys):
 def test_markdown_has_the_warnings(files, capsys):
     assert main(["compare", *files({"a": 1}, {"a": "n/a"}), "--format", "markdown"]) == 0
     assert "**Warning:** " in capsys.readouterr().out
+
+
+def test_a_gate_on_real_reports_has_nvidias_figures(capsys):
+    paths = [ncu_sample_path(name) for name in ("addConstDouble", "addConstDouble3")]
+    reports = [nvidia_report(path) for path in paths]
+    old, new = (report[0][0]["lts__t_sectors.sum"].value() for report in reports)
+    change = 100 * (new / old - 1)
+    for limit, status in ((change + 0.01, 0), (change - 0.01, 1)):
+        gate = ["--fail-if", f"lts__t_sectors.sum>{limit:+}%", "--format", "json"]
+        assert main(["compare", *map(str, paths), *gate]) == status
+        (check,) = json.loads(capsys.readouterr().out)["fail_if"][0]["checks"]
+        assert (check["before"], check["after"]) == (old, new)
