@@ -77,7 +77,7 @@ def _complete_page(app, page, source):
 
 def _panel_signature(app, kind, name, obj, options, signature, returns):
     """Show a panel's own arguments. Sphinx would take those of traitlets' `__new__`."""
-    if kind != "class":
+    if kind != "class" or issubclass(obj, Exception):
         return None
     _, *given = inspect.signature(obj.__init__).parameters.values()
     plain = [one.replace(annotation=one.empty) for one in given]

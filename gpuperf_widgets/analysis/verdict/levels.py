@@ -45,6 +45,7 @@ def _disputed(loads: Loads, unit: str) -> Mask:
     """Mark the rows in which a level reads well above both its recorded parts and Memory.
 
     A throughput can have parts that no section records. Which figure to believe is then open.
+    Nsight Compute's own rule goes by Memory there.
     """
     weighted = loads.throughputs.time_weighted
     own, memory = weighted[unit].value, weighted["Memory"].value

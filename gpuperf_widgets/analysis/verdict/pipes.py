@@ -26,6 +26,7 @@ FP64_STALLS = 50.0
 #: as the FMA pipe. FP32 still counts as the limit when it falls short by at most this fraction.
 FP32_LEVEL = 0.25
 
+#: Blackwell's TC is not among these. It is the matrix units' controller, and also runs copies.
 _TENSOR = tuple(parse(name).counter for name in KEYS["tensor"])
 _ISSUE = ("sm__issue_active", "sm__inst_issued", "sm__inst_executed")
 _FMA = ("sm__pipe_fma_cycles_active", "sm__inst_executed_pipe_fma", "smsp__inst_executed_pipe_fma")

@@ -17,7 +17,10 @@ _WIRES_PER_BYTE = 4
 
 
 def bus_bandwidth(table: Table) -> Column:
-    """Estimate the most bytes per second from the bus: at the measured clock, else the rated."""
+    """Estimate the most bytes per second from the bus: at the measured clock, else the rated.
+
+    If memory ran below its rated clock, a percentage of that peak reads low.
+    """
     clock = table.cycles.clock("dram").or_else(table.literal(_RATED_CLOCK_KHZ).constant() * 1e3)
     return (table.literal(_BUS_WIDTH).constant() / _WIRES_PER_BYTE * clock).estimate()
 
