@@ -18,7 +18,8 @@ from tests.browser import lab
 _EARLIER = "9cea39b"
 _REPEATS = 3
 _TABS, _ROWS = ".gw-tabs button", ".gw-list tbody tr"
-# Clicks, and returns the seconds until the frame that shows the last change to the page.
+# Clicks, and returns the seconds until the frame that shows the last change to the page. That
+# includes drawing on a canvas, which BokehJS begins by clearing it.
 _TIMED_CLICK = """async (target) => {
   const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
   const drawing = () => document.querySelector(".gw-plot[data-state=busy]");
@@ -26,6 +27,12 @@ _TIMED_CLICK = """async (target) => {
   const changes = new MutationObserver(() => (changed = true));
   const panel = target.closest(".gw-panel");
   changes.observe(panel, { subtree: true, childList: true, attributes: true });
+  const canvas = CanvasRenderingContext2D.prototype;
+  const { clearRect } = canvas;
+  canvas.clearRect = function (...box) {
+    changed = true;
+    clearRect.apply(this, box);
+  };
   const start = performance.now();
   target.click();
   const answer = () => (answered = changed = true);
@@ -37,6 +44,7 @@ _TIMED_CLICK = """async (target) => {
     changed = false;
   }
   changes.disconnect();
+  canvas.clearRect = clearRect;
   return (end - start) / 1000;
 }"""
 

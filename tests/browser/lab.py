@@ -36,9 +36,11 @@ _TO_SCREEN = f"""([name, x, y]) => {{
   const source = ({_SOURCE})(name);
   const view = [...Bokeh.index.all_views()].find(
     (v) => v.frame && v.model.renderers?.some((r) => r.data_source === source));
+  const drawn = view.model.renderers.find((r) => r.data_source === source);
+  const {{ x_scale, y_scale }} = Bokeh.index.get_one(drawn).coordinates;
   view.el.scrollIntoView({{ block: "center" }});
   const box = view.canvas_view.el.getBoundingClientRect();
-  return [box.left + view.frame.x_scale.compute(x), box.top + view.frame.y_scale.compute(y)];
+  return [box.left + x_scale.compute(x), box.top + y_scale.compute(y)];
 }}"""
 
 

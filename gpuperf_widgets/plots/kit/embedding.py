@@ -12,6 +12,7 @@ import bokeh
 import numpy as np
 from bokeh.util.paths import static_path
 
+from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.models import Description, Model
 from gpuperf_widgets.plots.kit.theme import DARK
 
@@ -58,8 +59,7 @@ def split_figure(figure: Model) -> tuple[dict[str, Any], Columns, dict[str, list
     columns = {name: encode_columns(source.data) for name, source in description.sources.items()}
     selection = {name: source.selected for name, source in description.sources.items()}
     document = {"version": BOKEH_VERSION, "title": "", "roots": [description.root]}
-    return (
-        {"document": json.dumps(document, separators=(",", ":")), "dark": DARK},
-        columns,
-        selection,
-    )
+    described = {"document": json.dumps(document, separators=(",", ":")), "dark": DARK}
+    if isinstance(figure, Figure) and figure.overlay:
+        described["overlay"] = str(figure.overlay)
+    return described, columns, selection

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from markupsafe import Markup
+
 from gpuperf_widgets.plots.kit.models import Field, Model, Source
 from gpuperf_widgets.plots.kit.theme import FONT, GRID, INK, MUTED
 
@@ -72,6 +74,8 @@ class Figure(Model):
         **properties: Any,
     ) -> None:
         self.x_axis, self.y_axis = Axis(f"{scale}Axis"), Axis(f"{scale}Axis")
+        #: HTML that lies over the figure. A `data-hides` in it names the renderers that it hides.
+        self.overlay = Markup()
         self.toolbar = Model("Toolbar", tools=[], logo=None)
         heading = {"text_color": INK, "text_font": FONT, "text_font_size": "12px"}
         super().__init__(

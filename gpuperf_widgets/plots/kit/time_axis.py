@@ -1,4 +1,4 @@
-"""A time axis that several figures share: its ticks, its zoom, and a span dragged out on it."""
+"""A time axis: its ticks, its zoom, and a span dragged out on it."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def time_ticks(plot: Figure, label: str) -> None:
 
 
 class TimeAxis:
-    """Makes figures that zoom together, with one crosshair and one selected span."""
+    """Makes a figure that zooms along time, with a crosshair and a selected span."""
 
     def __init__(self, extent: Stretch, window: Stretch, turn: int, span: Stretch | None) -> None:
         self._range = Model(
@@ -67,9 +67,8 @@ class TimeAxis:
         self._crosshair = Model("Span", dimension="height", line_color=theme.MUTED)
 
     def figure(self, height: int, **options: Any) -> Figure:
-        """Return the next row. Its time axis is hidden."""
+        """Return the figure. The `options` are those of `Figure`."""
         plot = Figure(height, self._range, **options)
-        plot.x_axis.update(visible=False)
         shade: dict[str, Any] = {"fill_color": theme.BLUE, "fill_alpha": 0.14, "line_color": None}
         plot.draw(self._span, "VStrip", x0="left", x1="right", **shade).update(level="annotation")
         drag = Model("BoxSelectTool", dimensions="width", renderers=[])

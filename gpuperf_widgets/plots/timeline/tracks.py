@@ -1,4 +1,4 @@
-"""The timeline's figures: lanes of kernels and ranges, then a row for each track."""
+"""The timeline's figure: lanes of kernels and ranges, then a row for each track."""
 
 from __future__ import annotations
 
@@ -8,22 +8,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from gpuperf_widgets.analysis.labels import duration, quantity, scale_of, shorten
 from gpuperf_widgets.analysis.timeline.lanes import visible
 from gpuperf_widgets.analysis.timeline.track_table import FREE, IDLE, SM_ACTIVE, WARPS
 from gpuperf_widgets.analysis.timeline.tracks import Steps, Track, Tracks
 from gpuperf_widgets.plots.kit import theme
-from gpuperf_widgets.plots.kit.figure import Figure, stacked
+from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.models import Model, Source
 from gpuperf_widgets.plots.kit.time_axis import Stretch, TimeAxis, time_ticks
+from gpuperf_widgets.plots.timeline.rows import LEGEND_LINE, Room, Row, Rows, area_entry, line_entry
 
 _LANE_SOURCE = "lanes"
 # These bound what a view sends: the steps of one signal (about one for each pixel), the steps of
 # all signals together, and the bars in the lanes.
 _MOST_STEPS, _MOST_STEPS_IN_ALL, _MOST_BARS = 600, 40_000, 500
-_LEFT_MARGIN, _RIGHT_MARGIN = 84, 138
-_LANE_HEIGHT, _LEGEND_LINE, _AXIS_HEIGHT = 19, 14, 38
+_LANE_HEIGHT, _LEAST_TRACK_HEIGHT = 19, 58
+#: How far a track's row reaches below its least value and above its ceiling, as shares of that.
+_FOOT_ROOM, _HEAD_ROOM = 0.04, 0.08
 #: How many letters fit across the lanes, and how many a bar must have room for to get its name.
 _LETTERS_ACROSS, _FEWEST_LETTERS = 56, 5
 
@@ -67,11 +70,13 @@ def passes_text(numbers: list[int]) -> str:
 
 def timeline_figure(
     tracks: Tracks, window: Stretch, turn: int, span: Stretch | None
-) -> tuple[Model, bool]:
+) -> tuple[Figure, bool]:
     """Draw the tracks, and say if any is thinned. Another window or span changes only the data."""
-    axis = TimeAxis(tracks.extent, window, turn, span)
-    rows = [_lanes_figure(axis, tracks, window)] if tracks.lanes else []
     drawn = [drawn_part(track) for track in tracks.tracks]
+    lanes = [Room(_LANE_HEIGHT * len(tracks.lanes))] if tracks.lanes else []
+    rows = Rows(TimeAxis(tracks.extent, window, turn, span), [*lanes, *map(_room_for, drawn)])
+    if tracks.lanes:
+        _draw_lanes(rows, tracks, window)
     signal_count = sum(len(track.signals) for track in drawn)
     step_count, thinned = min(_MOST_STEPS, _MOST_STEPS_IN_ALL // signal_count), False
     for track in drawn:
@@ -79,12 +84,16 @@ def timeline_figure(
         thinned |= steps.thinned
         # A track that some window could thin always has its bands, so that its shape is constant.
         can_thin = _sample_count(track) > step_count // 2
-        rows.append(_track_figure(axis, track, steps, can_thin))
-    rows[-1].x_axis.update(visible=True)
-    rows[-1].properties["height"] += _AXIS_HEIGHT
+        _draw_track(rows, track, steps, can_thin)
     whose = "capture" if tracks.is_trace else "launch"
-    time_ticks(rows[-1], f"time from the {whose}'s start")
-    return stacked(rows), thinned
+    time_ticks(rows.plot, f"time from the {whose}'s start")
+    return rows.plot, thinned
+
+
+def _room_for(track: Track) -> Room:
+    title = f"Signal {shorten(track.title, 50)}" if track.added else track.title
+    height = max(_LEAST_TRACK_HEIGHT, LEGEND_LINE * len(track.signals))
+    return Room(height, f"{title}  ·  {passes_text(track.passes)}")
 
 
 def _sample_count(track: Track) -> int:
@@ -103,7 +112,11 @@ def _scale(track: Track) -> tuple[float, float, str]:
     return top, divisor, symbol
 
 
-def _columns(track: Track, steps: Steps, divisor: float, can_thin: bool) -> dict[str, Any]:
+def _columns(
+    track: Track, steps: Steps, divisor: float, can_thin: bool, highest: float
+) -> dict[str, Any]:
+    """Return a track's data. What is only drawn stops at `highest`, to stay inside its row."""
+
     def column(values: Any) -> Any:
         """Scale a value for each step, and repeat the last, since there is one more edge."""
         with np.errstate(over="ignore"):
@@ -114,115 +127,82 @@ def _columns(track: Track, steps: Steps, divisor: float, can_thin: bool) -> dict
     for i in range(len(track.signals)):
         data[f"mean{i}"] = column(steps.mean[i])
         if track.stacked:
-            data[f"top{i}"] = column(tops[i])
+            data[f"top{i}"] = np.minimum(column(tops[i]), highest)
         if can_thin:
-            data[f"most{i}"] = column(np.nan_to_num(steps.most[i]))
+            data[f"most{i}"] = np.minimum(column(np.nan_to_num(steps.most[i])), highest)
         if can_thin and not track.stacked:
             data[f"least{i}"] = column(np.nan_to_num(steps.least[i]))
     return data
 
 
-def _track_figure(axis: TimeAxis, track: Track, steps: Steps, can_thin: bool) -> Figure:
+def _draw_track(rows: Rows, track: Track, steps: Steps, can_thin: bool) -> None:
     top, divisor, symbol = _scale(track)
-    source = Source(_columns(track, steps, divisor, can_thin), name=f"track {track.key}")
-    title = f"Signal {shorten(track.title, 50)}" if track.added else track.title
-    height = 26 + max(62, _LEGEND_LINE * len(track.signals) + 4)
     ceiling = top / divisor
-    floor = min(signal.trough for signal in track.signals) / divisor - 0.04 * ceiling
-    plot = axis.figure(
-        height, y_range=(floor, 1.08 * ceiling), grid="xy", min_border_left=_LEFT_MARGIN,
-        min_border_right=_RIGHT_MARGIN, title=f"{title}  ·  {passes_text(track.passes)}",
-    )  # fmt: skip
+    lowest = min(signal.trough for signal in track.signals) / divisor - _FOOT_ROOM * ceiling
+    highest = (1 + _HEAD_ROOM) * ceiling
     if track.unit == "%":
         ticks: dict[float, str] = {level: f"{level} %" for level in (0, 50, 100)}
     else:
         ticks = {level: quantity(level * divisor, track.unit) for level in (0, ceiling)}
-    plot.y_axis.name_ticks(ticks)
-    plot.y_axis.update(major_label_text_color=theme.MUTED, major_label_text_font_size="11px")
+    row = rows.next_row((lowest, highest), grid=ticks)
+    row.label(ticks, "gw-muted")
 
-    draw = _stack if track.stacked else _overlay
-    renderers = draw(plot, source, track, can_thin)
+    source = Source(_columns(track, steps, divisor, can_thin, highest), name=f"track {track.key}")
+    legend = (_stack if track.stacked else _overlay)(row, source, track, can_thin)
     if not track.added:
-        _add_legend(plot, track, renderers)
+        row.write(row.top, "gw-row-legend", *legend)
     labels = ["value"] if track.added else [signal.label for signal in track.signals]
     tips = [(label, f"@mean{i}{{0.0[0]}} {symbol}") for i, label in enumerate(labels)]
-    cell: dict[str, Any] = {"left": "x", "right": "x1", "bottom": -ceiling, "top": 2 * ceiling}
-    target = plot.draw(source, "Quad", fill_alpha=0, line_alpha=0, **cell)
-    plot.add_tools(
+    cell: dict[str, Any] = {"left": "x", "right": "x1", "bottom": lowest, "top": highest}
+    target = row.draw(source, "Quad", fill_color=None, line_color=None, **cell)
+    row.plot.add_tools(
         Model("HoverTool", renderers=[target], tooltips=tips, point_policy="follow_mouse")
     )
-    return plot
 
 
-def _overlay(plot: Figure, source: Source, track: Track, can_thin: bool) -> list[Any]:
-    """Draw each signal as a line, and return the renderers of each."""
-    colours, renderers = colours_of(track), []
-    for i, colour in enumerate(colours):
-        own = []
+def _overlay(row: Row, source: Source, track: Track, can_thin: bool) -> list[Markup]:
+    """Draw each signal as a line, and return the legend's entries."""
+    colours, legend = colours_of(track), []
+    for i, (signal, colour) in enumerate(zip(track.signals, colours, strict=True)):
+        name = f"{track.key}/{signal.label}"
         if can_thin:
-            own.append(_area(plot, source, f"least{i}", f"most{i}", colour, 0.25))
+            _area(row, source, f"least{i}", f"most{i}", colour, 0.25).update(name=name)
         earlier_of_this_colour = colours[:i].count(colour)
         dash = _DASHES[earlier_of_this_colour % len(_DASHES)]
         line: dict[str, Any] = {"line_color": colour, "line_width": 1.5, "line_dash": dash}
-        own.append(plot.draw(source, "Step", x="x", y=f"mean{i}", mode="after", **line))
-        renderers.append(own)
-    return renderers
+        row.draw(source, "Step", x="x", y=f"mean{i}", mode="after", **line).update(name=name)
+        legend.append(line_entry(signal.label, colour, dash, hides=name))
+    return legend
 
 
-def _stack(plot: Figure, source: Source, track: Track, can_thin: bool) -> list[Any]:
-    """Draw each signal as an area on top of the one before, and return the renderers of each."""
-    colours, renderers = colours_of(track), []
+def _stack(row: Row, source: Source, track: Track, can_thin: bool) -> list[Markup]:
+    """Draw each signal as an area on top of the one before, and return the legend's entries."""
+    colours, legend = colours_of(track), []
     busy = [i for i, signal in enumerate(track.signals) if signal.name not in (FREE, IDLE)]
-    for i, colour in enumerate(colours):
+    for i, (signal, colour) in enumerate(zip(track.signals, colours, strict=True)):
         below, alpha = f"top{i - 1}" if i else 0, 0.85 if i in busy else 0.35
-        renderers.append([_area(plot, source, below, f"top{i}", colour, alpha)])
+        _area(row, source, below, f"top{i}", colour, alpha)
+        legend.append(area_entry(signal.label, colour, alpha))
     if can_thin and busy:
-        _area(plot, source, f"top{busy[-1]}", f"most{busy[-1]}", colours[busy[0]], 0.3)
-    return renderers
+        _area(row, source, f"top{busy[-1]}", f"most{busy[-1]}", colours[busy[0]], 0.3)
+    return legend[::-1]
 
 
-def _area(
-    plot: Figure, source: Source, low: str | int, high: str, colour: str, alpha: float
-) -> Model:
+def _area(row: Row, source: Source, low: str | int, high: str, colour: str, alpha: float) -> Model:
     """Fill the steps between two columns."""
     look: dict[str, Any] = {"step_mode": "after", "fill_color": colour, "fill_alpha": alpha}
-    return plot.draw(source, "VAreaStep", x="x", y1=low, y2=high, **look)
+    return row.draw(source, "VAreaStep", x="x", y1=low, y2=high, **look)
 
 
-def _add_legend(plot: Figure, track: Track, renderers: list[Any]) -> None:
-    """List a stack's signals from the top down. A click on any other signal hides it."""
-    items = [
-        Model("LegendItem", label=signal.label, renderers=own)
-        for signal, own in zip(track.signals, renderers, strict=True)
-    ]
-    if track.stacked:
-        items.reverse()
-    legend = Model(
-        "Legend", items=items, location="top_left",
-        click_policy="none" if track.stacked else "hide",
-        border_line_color=None, background_fill_alpha=0, padding=0, margin=4, spacing=0,
-        glyph_height=_LEGEND_LINE - 2, glyph_width=14, label_height=_LEGEND_LINE - 2,
-        label_text_font=theme.FONT, label_text_font_size="11px", label_text_color=theme.INK,
-        inactive_fill_color=theme.PAPER,
-    )  # fmt: skip
-    plot.add(legend, "right")
-
-
-def _lanes_figure(axis: TimeAxis, tracks: Tracks, window: Stretch) -> Figure:
-    count = len(tracks.lanes)
-    plot = axis.figure(
-        _LANE_HEIGHT * count + 12, y_range=(count - 0.5, -0.5), grid="x",
-        min_border_left=_LEFT_MARGIN, min_border_right=_RIGHT_MARGIN,
-    )  # fmt: skip
-    plot.y_axis.name_ticks(dict(enumerate(tracks.lanes)))
-    plot.y_axis.update(major_label_text_font_size="11px", major_label_standoff=4)
+def _draw_lanes(rows: Rows, tracks: Tracks, window: Stretch) -> None:
+    row = rows.next_row((len(tracks.lanes) - 0.5, -0.5))
+    row.label(dict(enumerate(tracks.lanes)))
     bars = visible(tracks.spans, *window, _MOST_BARS)
     source = Source(_lane_data(bars, window), name=_LANE_SOURCE)
     box: dict[str, Any] = {"left": "left", "right": "right", "top": "top", "bottom": "bottom"}
     box |= {"fill_color": "colour", "fill_alpha": 0.4, "line_color": "colour", "line_width": 0.7}
-    plot.add_tooltip(plot.draw(source, "Quad", **box))
-    plot.draw(source, "Text", x="at", y="y", text="text", x_offset=3, **theme.text_style(11))
-    return plot
+    row.plot.add_tooltip(row.draw(source, "Quad", **box))
+    row.draw(source, "Text", x="at", y="y", text="text", x_offset=3, **theme.text_style(11))
 
 
 def _lane_data(bars: pd.DataFrame, window: Stretch) -> dict[str, Any]:

@@ -44,6 +44,20 @@ function isDark(element) {
   return 0.3 * r + 0.59 * g + 0.11 * b > 140;
 }
 
+// Lays a figure's HTML over it. Python has escaped that.
+function addOverlay(host, html, document) {
+  const overlay = Object.assign(host.ownerDocument.createElement("div"), { className: "gw-overlay", innerHTML: html });
+  for (const button of overlay.querySelectorAll("[data-hides]")) {
+    button.setAttribute("aria-pressed", true);
+    button.onclick = () => {
+      const visible = button.getAttribute("aria-pressed") === "false";
+      button.setAttribute("aria-pressed", visible);
+      for (const one of document.all_models) if (one.name === button.dataset.hides) one.visible = visible;
+    };
+  }
+  host.prepend(overlay);
+}
+
 // Returns the Bokeh document, and functions that replace its data and that take the figure down again.
 async function drawFigure(Bokeh, host, figure, columns, selection, dark) {
   // Python numbers every figure's models from 0, and Bokeh wants ids that are unique on the page.
@@ -63,6 +77,7 @@ async function drawFigure(Bokeh, host, figure, columns, selection, dark) {
   const views = await Bokeh.embed.embed_item({ doc, root_id: doc.roots[0].id }, host);
   const roots = [...views.roots];
   const document = roots[0].model.document;
+  if (figure.overlay) addOverlay(host, figure.overlay, document);
   const remove = () => {
     document.clear();
     for (const view of roots) view.remove();
