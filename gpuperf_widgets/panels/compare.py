@@ -13,6 +13,7 @@ from gpuperf_widgets.analysis.compare import compared
 from gpuperf_widgets.analysis.compare.pairing import ALL, NAME, NVTX, ORDER
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.panels.kit.base import Panel
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.compare import CompareState, pairs_of
 from gpuperf_widgets.plots.kit.markup import caution
@@ -64,7 +65,7 @@ class Compare(Panel):
             return []
         has_ranges = any(any(as_profile(run)["nvtx"].values) for run in self._runs)
         labels = [label for label, by in _PAIRINGS.items() if by != NVTX or has_ranges]
-        self._buttons = w.ToggleButtons(options=labels, description="Pair by")
+        self._buttons = part(w.ToggleButtons, options=labels, description="Pair by")
         self._buttons.observe(self._on_button, "value")
         return [self._buttons]
 

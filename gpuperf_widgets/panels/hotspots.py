@@ -13,6 +13,7 @@ from gpuperf_widgets.analysis.hotspots.measures import MEASURES
 from gpuperf_widgets.metrics.catalog.stall_reasons import REASONS
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import offer, set_visible, toggle
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.hotspots import Choices, HotspotsState
 from gpuperf_widgets.plots.kit.selection import Selection
@@ -79,10 +80,11 @@ class Hotspots(Panel):
         return str(proposal["value"])
 
     def _controls(self) -> list[w.Widget]:
-        self._ranks = w.Dropdown(description="Rank by")
-        self._orders = w.ToggleButtons(options=list(_ORDERS.items()))
+        self._ranks = part(w.Dropdown, description="Rank by")
+        self._orders = part(w.ToggleButtons, options=list(_ORDERS.items()))
         self._charges = toggle(self, "inlined", _CHARGES, "Inlined code")
-        self._folder = w.Text(
+        self._folder = part(
+            w.Text,
             description="Sources",
             placeholder="their folder, then Enter",
             continuous_update=False,

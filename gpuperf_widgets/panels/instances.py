@@ -10,6 +10,7 @@ import traitlets
 
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import offer, set_visible
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.instances import Choices
 from gpuperf_widgets.plots.kit.selection import Selection
@@ -59,8 +60,8 @@ class Instances(Panel):
 
     def _controls(self) -> list[w.Widget]:
         self._menus = {
-            "counter": w.Dropdown(description="Counter", layout={"width": "380px"}),
-            "replay_pass": w.Dropdown(description="Pass", layout={"width": "110px"}),
+            "counter": part(w.Dropdown, description="Counter", layout={"width": "380px"}),
+            "replay_pass": part(w.Dropdown, description="Pass", layout={"width": "110px"}),
         }
         for trait, menu in self._menus.items():
             menu.observe(partial(self._on_menu, trait), "value")

@@ -8,6 +8,7 @@ import traitlets
 from gpuperf_widgets.metrics.catalog.opcodes import CATEGORIES
 from gpuperf_widgets.panels.kit.base import FocusedPanel
 from gpuperf_widgets.panels.kit.controls import toggle
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.instruction_mix import InstructionMixState
 
@@ -42,7 +43,7 @@ class InstructionMix(FocusedPanel):
 
     def _controls(self) -> list[w.Widget]:
         choices = [("All opcodes", ""), *((label, name) for name, label in CATEGORIES.items())]
-        menu = w.Dropdown(options=choices, layout={"width": "170px"})
+        menu = part(w.Dropdown, options=choices, layout={"width": "170px"})
         # To a menu, None means that nothing is chosen, so "all" has a value of its own there.
         both_ways = (lambda category: category or "", lambda value: value or None)
         traitlets.link((self, "category"), (menu, "value"), both_ways)

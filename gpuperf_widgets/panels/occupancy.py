@@ -13,6 +13,7 @@ from gpuperf_widgets.analysis.occupancy.capacity import KIB, MAX_BLOCK_SIZE, MAX
 from gpuperf_widgets.analysis.occupancy.what_if import Trial
 from gpuperf_widgets.panels.kit.base import FocusedPanel
 from gpuperf_widgets.panels.kit.controls import set_visible
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.panels.kit.slider import Slider
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.markup import refusal
@@ -69,7 +70,8 @@ class Occupancy(FocusedPanel):
     def _controls(self) -> list[w.Widget]:
         self._sliders = {}
         for name, setting in SETTINGS.items():
-            slider = Slider(
+            slider = part(
+                Slider,
                 self.traits()[SETTING_OPTIONS[name]].min,
                 self._refuse,
                 label=setting.label,
@@ -78,9 +80,9 @@ class Occupancy(FocusedPanel):
             )
             slider.observe(partial(self._on_slider, SETTING_OPTIONS[name]), "value")
             self._sliders[name] = slider
-        self._reset = w.Button(description="As launched", layout={"width": "auto"})
+        self._reset = part(w.Button, description="As launched")
         self._reset.on_click(self._as_launched)
-        self._outcome = w.HTML(layout={"flex": "1 1 70%"})
+        self._outcome = part(w.HTML, layout={"flex": "1 1 70%"})
         return [*self._sliders.values(), self._reset, self._outcome]
 
     def _on_slider(self, trait: str, change: Any) -> None:

@@ -10,6 +10,7 @@ from gpuperf_widgets.analysis.roofline.placing import precision_label
 from gpuperf_widgets.analysis.roofline.traffic import LEVELS
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import toggle
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.view import Shown
 from gpuperf_widgets.plots.roofline import RooflineState
@@ -46,7 +47,7 @@ class Roofline(Panel):
     def _controls(self) -> list[w.Widget]:
         # A row of buttons takes None to mean that none is pressed, so "" stands in for it there.
         named = [(precision_label(name, ""), name) for name in PRECISIONS]
-        buttons = w.ToggleButtons(options=[("Dominant", ""), *named], description="Precision")
+        buttons = part(w.ToggleButtons, options=[("Dominant", ""), *named], description="Precision")
         to_button_and_back = (lambda name: name or "", lambda name: name or None)
         traitlets.link((self, "precision"), (buttons, "value"), transform=to_button_and_back)
         self._levels = toggle(self, "level", {name: name for name in LEVELS}, "Memory")

@@ -11,6 +11,7 @@ from gpuperf_widgets.analysis.labels import shorten
 from gpuperf_widgets.analysis.time_breakdown.gpus import range_counts, ranges_with_work
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import offer, set_visible
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.selection import Selection
 from gpuperf_widgets.plots.kit.view import Shown
@@ -54,9 +55,9 @@ class TimeBreakdown(Panel):
         self._counts = range_counts(self._table.ds)
         self._offered = ranges_with_work(self._table.ds)[:_MOST_ENTRIES]
         self._menus = {
-            "within": w.Dropdown(tooltip="The step or range to break down"),
-            "occurrence": w.Dropdown(tooltip="Which run of that range"),
-            "device": w.Dropdown(tooltip="The GPU to show over time"),
+            "within": part(w.Dropdown, tooltip="The step or range to break down"),
+            "occurrence": part(w.Dropdown, tooltip="Which run of that range"),
+            "device": part(w.Dropdown, tooltip="The GPU to show over time"),
         }
         for trait, menu in self._menus.items():
             menu.observe(lambda change, trait=trait: self._choose(trait, change["new"]), "value")

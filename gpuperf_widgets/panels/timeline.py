@@ -13,6 +13,7 @@ import traitlets
 from gpuperf_widgets.analysis.timeline.tracks import Tracks, window_within
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import button, offer
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.selection import Selection
 from gpuperf_widgets.plots.kit.time_axis import SPAN_SOURCE, WINDOW_RANGE, Stretch
@@ -98,7 +99,7 @@ class Timeline(Panel):
         return names
 
     def _controls(self) -> list[w.Widget]:
-        self._menu = w.Dropdown(options=[_PROMPT], layout={"width": "220px"})
+        self._menu = part(w.Dropdown, options=[_PROMPT], layout={"width": "220px"})
         self._menu.observe(self._on_menu, "value")
         self._plot.observe(self._on_browser_change, "reported")
         self._movers = {

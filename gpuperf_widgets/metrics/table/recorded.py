@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ from gpuperf_widgets.schema import (
 ALL_SPANS = "all:spans"
 #: The key in `members` of how many of a group's launches failed, if any did.
 FAILED_MEMBERS = "count:failed"
+_KEPT_NAME_LISTS = 8
 _TIMING = re.compile(r"gpu__time_(duration|active)|\w+__cycles_(elapsed|active)")
 
 
@@ -220,11 +221,7 @@ class Recorded:
     @cached_property
     def families(self) -> dict[str, dict[Name, str]]:
         """Each counter's columns, as a map from the modern name to the name that was recorded."""
-        found: dict[str, dict[Name, str]] = {}
-        for name in self.names:
-            parsed = parse(modern(name))
-            found.setdefault(parsed.counter, {})[parsed] = name
-        return found
+        return _families(tuple(self.names))
 
     @cached_property
     def mixed(self) -> Mask:
@@ -253,14 +250,7 @@ class Recorded:
 
     @cached_property
     def measured(self) -> _Measured:
-        measured = _Measured(timing=[], everything=[])
-        for family in self.families.values():
-            for parsed, name in family.items():
-                if parsed.shows_activity:
-                    measured.everything.append(self.index[name])
-                    if _TIMING.fullmatch(parsed.counter):
-                        measured.timing.append(self.index[name])
-        return measured
+        return _measured(tuple(self.names))
 
     @cached_property
     def failed(self) -> Mask:
@@ -328,8 +318,33 @@ class Recorded:
         return Column.of(value, name)
 
 
+# Each selection of rows is a new table with the same names, so these two are kept and shared.
+@lru_cache(maxsize=_KEPT_NAME_LISTS)
+def _families(names: tuple[str, ...]) -> dict[str, dict[Name, str]]:
+    found: dict[str, dict[Name, str]] = {}
+    for name in names:
+        parsed = parse(modern(name))
+        found.setdefault(parsed.counter, {})[parsed] = name
+    return found
+
+
+@lru_cache(maxsize=_KEPT_NAME_LISTS)
+def _measured(names: tuple[str, ...]) -> _Measured:
+    index = {name: j for j, name in enumerate(names)}
+    measured = _Measured(timing=[], everything=[])
+    for family in _families(names).values():
+        for parsed, name in family.items():
+            if parsed.shows_activity:
+                measured.everything.append(index[name])
+                if _TIMING.fullmatch(parsed.counter):
+                    measured.timing.append(index[name])
+    return measured
+
+
 def _with_coordinates_loaded(ds: xr.Dataset) -> xr.Dataset:
     """Load the coordinates that `Dataset.chunk` made lazy. They are small, and needed often."""
+    if not is_chunked(ds):
+        return ds
     loaded = {}
     for name, coord in ds.coords.variables.items():
         if coord.chunks is not None:

@@ -19,8 +19,9 @@ from gpuperf_widgets.metrics.counters import position_of
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.panels.kit.bridge import Plot
 from gpuperf_widgets.panels.kit.controls import set_visible, styled
-from gpuperf_widgets.panels.kit.display import Displayed, working
+from gpuperf_widgets.panels.kit.display import Displayed, send_now, working
 from gpuperf_widgets.panels.kit.links import Link, Links
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.panels.kit.row_list import RowList
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.findings import findings_html
@@ -84,21 +85,25 @@ class Panel(Displayed):
         self._data: Any = None
         self._view = View(Markup())
         super().__init__(**state)
-        self._plot, self._head, self._above, self._below = Plot(), w.HTML(), w.HTML(), w.HTML()
+        self._plot = part(Plot)
+        self._head, self._above, self._below = (part(w.HTML) for _ in range(3))
         self._list = RowList() if not embedded and self._lists_rows and table.size > 1 else None
-        self._bar = styled(w.HBox(self._controls()), "gw-controls")
+        self._bar = part(w.HBox, self._controls(), classes=("gw-controls",))
         parts = [self._list, self._head, self._bar, self._above, self._plot, self._below]
         #: Where a link to another topic leads. Used alone, a panel shows that topic's below it.
         self._lead: Callable[[Link], None] = self._show_below
         self._second: Panel | None = None
-        self.children = [*(part for part in parts if part is not None), Links(self._on_link)]
-        styled(self, "gw", "gw-panel")
+        links = part(Links, self._on_link)
+        with self.hold_sync():
+            self.children = [*(one for one in parts if one is not None), links]
+            styled(self, "gw", "gw-panel")
         self._plot.on_click(self._on_click)
         self.observe(self._redraw, options)
         if self._list is not None:
             self._list.fill(table)
             self._list.observe(self._on_list, "selected")
         self._holding = False
+        send_now()
 
     @property
     def data(self) -> Any:
@@ -220,6 +225,7 @@ class Panel(Displayed):
             self._plot.show(shown.view.figure)
             # With nothing to show, the controls are of use only to undo a change that was made.
             set_visible(self._bar, shown.data is not None or self._has_changed_options())
+        send_now()
 
     def _findings(self, selection: Selection) -> Markup:
         """Return the topic's findings on the row that the headline is about."""

@@ -8,20 +8,24 @@ from typing import Any
 import ipywidgets as w
 import traitlets
 
+from gpuperf_widgets.panels.kit.parts import part, set_display
 from gpuperf_widgets.plots.kit.markup import note
 
 
 def toggle(owner: w.Widget, trait: str, options: Mapping[str, Any], label: str = "") -> w.Widget:
     """Make a row of buttons for a trait. `options` has each button's label and value."""
-    made = w.ToggleButtons(
-        options=list(options.items()), value=getattr(owner, trait), description=label
+    made = part(
+        w.ToggleButtons,
+        options=list(options.items()),
+        value=getattr(owner, trait),
+        description=label,
     )
     return linked(owner, trait, made)
 
 
 def button(label: str, action: Callable[[], None]) -> w.Widget:
     """Make a button that is only as wide as its label."""
-    made = w.Button(description=label, layout={"width": "auto"})
+    made = part(w.Button, description=label)
     made.on_click(lambda _: action())
     return made
 
@@ -35,7 +39,7 @@ def offer(control: w.Widget, options: Sequence[Any], value: Any) -> None:
 
 def hint(text: str) -> w.Widget:
     """Make a quiet line that says what a click does."""
-    return w.HTML(note(text))
+    return part(w.HTML, note(text))
 
 
 def linked(owner: w.Widget, trait: str, control: w.Widget) -> w.Widget:
@@ -51,4 +55,4 @@ def styled(widget: w.Widget, *classes: str) -> w.Widget:
 
 
 def set_visible(widget: w.Widget, visible: bool) -> None:
-    widget.layout.display = None if visible else "none"
+    set_display(widget, None if visible else "none")

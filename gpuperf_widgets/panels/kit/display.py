@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -78,6 +79,14 @@ def working(method: Callable[..., None]) -> Callable[..., None]:
             whole.remove_class(_BUSY)
 
     return marked
+
+
+def send_now() -> None:
+    """Wait until the widgets' messages have left, so that the page works while Python does.
+
+    A kernel sends from a thread, which hardly runs while Python computes. Flushing waits for it.
+    """
+    sys.stdout.flush()
 
 
 def _static_forms(view: View) -> tuple[str, Markup]:

@@ -26,8 +26,8 @@ class Links(Scripted):
 
     _esm = widget_module(static_text("links.js"), widget_text("links.js"))
 
-    def __init__(self, follow: Callable[[Link], None]) -> None:
-        super().__init__()
+    def __init__(self, follow: Callable[[Link], None], **traits: Any) -> None:
+        super().__init__(**traits)
 
         def receive(_: object, message: dict[str, Any], buffers: object) -> None:
             try:

@@ -11,7 +11,8 @@ from gpuperf_widgets.aggregation.grouping import NAME, SIGNATURE
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.catalog.names import parse
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.panels.kit.controls import linked, offer, set_visible, styled, toggle
+from gpuperf_widgets.panels.kit.controls import linked, offer, set_visible, toggle
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.panels.rollup.patterns import written
 from gpuperf_widgets.plots.rollup import PICKED
 from gpuperf_widgets.plots.rollup.operators import short_label
@@ -53,49 +54,58 @@ class GroupingForm:
         self._unknown = {name for name in _MODES.values() if _is_unknown(table, name)}
         nvtx_paths = set(table.ds["nvtx"].values)
         lines = [self._grouping_controls(nvtx_paths), self._metric_controls(table.names)]
-        self.rows = [styled(w.HBox(line), "gw-controls", "gw-line") for line in lines]
+        self.rows = [part(w.HBox, line, classes=("gw-controls", "gw-line")) for line in lines]
 
     def _grouping_controls(self, nvtx_paths: set[str]) -> list[w.Widget]:
         panel = self._panel
-        self._mode = w.Dropdown(description="Group by")
+        self._mode = part(w.Dropdown, description="Group by")
         self._on(self._mode, self._choose_mode)
 
         deepest = max(len(split_path(path)) for path in nvtx_paths)
         self._depths: dict[str, int | None] = {_ALL_LEVELS: None}
         self._depths |= {f"level {level}": level for level in range(1, deepest + 1)}
-        self._depth = w.Dropdown(options=list(self._depths))
+        self._depth = part(w.Dropdown, options=list(self._depths))
         self._on(self._depth, lambda label: panel.set_trait("depth", self._depths[label]))
 
         example = "matmul = gemm|sgemv; norm = norm"
-        self._patterns = w.Text(placeholder=example, continuous_update=False)
-        self._patterns.layout.width = "300px"
+        self._patterns = part(
+            w.Text, placeholder=example, continuous_update=False, layout={"width": "300px"}
+        )
         self._on(self._patterns, panel._type_patterns)
         self._match = toggle(panel, "match", {"In names": NAME, "In signatures": SIGNATURE})
 
-        self._name = w.Text(placeholder="Name for the selected kernels")
-        make, clear = w.Button(description="Make group"), w.Button(description="Clear groups")
+        self._name = part(w.Text, placeholder="Name for the selected kernels")
+        make, clear = (
+            part(w.Button, description="Make group"),
+            part(w.Button, description="Clear groups"),
+        )
         make.on_click(self._make_group)
         clear.on_click(lambda _: panel.set_trait("picks", {}))
         self._picking = [self._name, make, clear]
 
         throughputs = {"Pooled": "pooled", "Time-weighted": "time_weighted"}
-        skip = w.Checkbox(description="Skip gaps", indent=False, tooltip="skipna")
+        skip = part(w.Checkbox, description="Skip gaps", indent=False, tooltip="skipna")
         self._pooling = toggle(panel, "throughput", throughputs)
         options = [self._pooling, linked(panel, "skipna", skip)]
         return [self._mode, self._depth, self._patterns, self._match, *self._picking, *options]
 
     def _metric_controls(self, metric_names: list[str]) -> list[w.Widget]:
-        self._chips = w.ToggleButtons(description="Work out")
+        self._chips = part(w.ToggleButtons, description="Work out")
         self._on(self._chips, lambda name: self._panel.set_trait("metric", name))
-        self._drop = w.Button(description="Drop metric", tooltip="Remove the chosen metric")
+        self._drop = part(w.Button, description="Drop metric", tooltip="Remove the chosen metric")
         self._drop.on_click(lambda _: self._panel._drop_metric())
 
         choices = [*KEYS, *filter(_is_worth_rolling_up, metric_names)]
-        self._add = w.Combobox(placeholder="Add a metric", options=choices, continuous_update=False)
+        self._add = part(
+            w.Combobox, placeholder="Add a metric", options=choices, continuous_update=False
+        )
         self._on(self._add, self._add_metric)
 
-        self._peak = w.Text(
-            placeholder="per instance and cycle", description="Peak", continuous_update=False
+        self._peak = part(
+            w.Text,
+            placeholder="per instance and cycle",
+            description="Peak",
+            continuous_update=False,
         )
         self._on(self._peak, lambda text: self._panel._type_peak(self._counter, text))
         return [self._chips, self._drop, self._add, self._peak]

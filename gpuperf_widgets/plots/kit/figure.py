@@ -120,12 +120,15 @@ class Figure(Model):
         A value in `look` that names a column of the source stands for that column. `selected`
         holds what is different about a selected row. The other rows never fade.
         """
+        glyph = _glyph(kind, source, look)
+        # BokehJS would make a copy of the glyph for each state that is not given one.
         renderer = Model(
             "GlyphRenderer",
             data_source=source,
-            glyph=_glyph(kind, source, look),
-            selection_glyph=_glyph(kind, source, {**look, **selected}) if selected else None,
-            nonselection_glyph=None,
+            glyph=glyph,
+            selection_glyph=_glyph(kind, source, {**look, **selected}) if selected else glyph,
+            nonselection_glyph=glyph,
+            muted_glyph=glyph,
         )
         self.properties["renderers"].append(renderer)
         return renderer

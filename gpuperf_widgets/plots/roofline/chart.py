@@ -46,6 +46,21 @@ class Roof(NamedTuple):
         return f"{self.label}  {quantity(self.value, unit, self.quality)}"
 
 
+class _Line(NamedTuple):
+    roof: Roof
+    x: list[float]
+    y: list[float]
+
+
+class _Caption(NamedTuple):
+    """Words that end above a point, and `offset` pixels to its right."""
+
+    x: float
+    y: float
+    text: str
+    offset: int
+
+
 def _flat_roofs(one: xr.Dataset) -> list[Roof]:
     """List the known peaks. Equal ones, such as a GeForce's FP32 and FP16, share a line."""
     roofs: list[Roof] = []
@@ -80,15 +95,18 @@ def roof_chart(one: xr.Dataset, points: pd.DataFrame) -> Figure:
     bottom, top = _log_range([*points["performance"], *peaks], 3, 2.5)
     plot = _log_figure((left, right), (bottom, top), level)
 
+    lines, captions = [], []
     for roof, ridge in zip(flats, ridges, strict=True):
-        _draw_roof(plot, roof, [np.fmax(ridge, left), right], [roof.value] * 2)
-        _write(plot, right, roof.value, roof.caption("FLOP/s"), -4)
+        lines.append(_Line(roof, [np.fmax(ridge, left), right], [roof.value] * 2))
+        captions.append(_Caption(right, roof.value, roof.caption("FLOP/s"), -4))
     if slope.value > 0:
         start, end = max(left, bottom / slope.value), max(ridges, default=right)
-        _draw_roof(plot, slope, [start, end], [start * slope.value, end * slope.value])
+        lines.append(_Line(slope, [start, end], [start * slope.value, end * slope.value]))
         # The caption goes above the middle of the slope, where no point can lie.
         x = np.sqrt(start * min(end, top / slope.value))
-        _write(plot, x, x * slope.value, slope.caption("byte/s"), -8)
+        captions.append(_Caption(x, x * slope.value, slope.caption("byte/s"), -8))
+    _draw_roofs(plot, lines)
+    _write(plot, captions)
     _add_points(plot, points, one["traffic_formula"].item())
     return plot
 
@@ -106,20 +124,20 @@ def _log_figure(x_range: tuple[float, float], y_range: tuple[float, float], leve
     return plot
 
 
-def _draw_roof(plot: Figure, roof: Roof, x: Sequence[float], y: Sequence[float]) -> None:
-    dash = "solid" if roof.quality == "exact" else "dashed"
-    plot.draw(
-        Source({"x": x, "y": y}), "Line", line_color=roof.colour, line_width=2, line_dash=dash
-    )
+def _draw_roofs(plot: Figure, lines: Sequence[_Line]) -> None:
+    data = {
+        "xs": [line.x for line in lines],
+        "ys": [line.y for line in lines],
+        "colour": [line.roof.colour for line in lines],
+        "dash": ["solid" if line.roof.quality == "exact" else "dashed" for line in lines],
+    }
+    plot.draw(Source(data), "MultiLine", line_color="colour", line_width=2, line_dash="dash")
 
 
-def _write(plot: Figure, x: float, y: float, caption: str, x_offset: int) -> None:
-    """Write a caption that ends above a point."""
-    source, style = (
-        Source({"x": [x], "y": [y], "text": [caption]}),
-        theme.text_style(11, align="right"),
-    )
-    plot.draw(source, "Text", text="text", x_offset=x_offset, y_offset=-8, **style)
+def _write(plot: Figure, captions: Sequence[_Caption]) -> None:
+    data = {name: [getattr(one, name) for one in captions] for name in _Caption._fields}
+    style = theme.text_style(11, align="right")
+    plot.draw(Source(data), "Text", text="text", x_offset="offset", y_offset=-8, **style)
 
 
 def _detail(point: Any) -> str:

@@ -17,7 +17,7 @@ from gpuperf_widgets.plots.kit.models import Model, Source
 from gpuperf_widgets.plots.kit.time_axis import TimeAxis
 
 # In pixels. The style sheet's rules for `gw-row-…` leave the same room.
-_LEFT_MARGIN, _RIGHT_MARGIN, _AXIS_HEIGHT, _TITLE_HEIGHT, _GAP = 84, 138, 46, 20, 6
+_LEFT_MARGIN, _RIGHT_MARGIN, _AXIS_HEIGHT, _TITLE_HEIGHT, _GAP = 84, 138, 46, 20, 8
 LEGEND_LINE = 14
 
 
@@ -97,7 +97,7 @@ class Rows:
 
 
 def line_entry(label: str, colour: str, dash: Iterable[int], hides: str) -> Markup:
-    """Make a legend's entry for a line. A click on it hides the renderers that are named `hides`."""
+    """Make a legend's entry for a line. A click on it hides the renderers named `hides`."""
     dashes = " ".join(map(str, dash))
     line = tag("path", d="M0 5H14", style=f"stroke:{colour};stroke-dasharray:{dashes or 'none'}")
     words = join(tag("svg", line), label)

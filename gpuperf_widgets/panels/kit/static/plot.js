@@ -130,7 +130,8 @@ function render({ model, el }) {
       return draw();
     });
   }
-  const update = (step) => () => stale || enqueue(step);
+  // Data can be announced before the figure that it comes with, and is not for the one on its way out.
+  const update = (step) => () => stale || enqueue(() => stale || step());
 
   model.on("change:figure", redraw);
   model.on("change:columns", update(setColumns));
