@@ -31,6 +31,7 @@ class Timeline(Panel):
 
     You can also set each option later, as an attribute. Times are in ns from the row's start.
     `data` holds each signal's `mean`, `least` and `most` over the span, with its metric and pass.
+    `least` and `most` are samples. A mean from the launch's ordinary counter can lie outside them.
 
     Parameters
     ----------

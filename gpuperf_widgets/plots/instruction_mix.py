@@ -25,6 +25,7 @@ from gpuperf_widgets.analysis.labels import (
 from gpuperf_widgets.metrics.catalog import opcodes
 from gpuperf_widgets.metrics.catalog.opcodes import CATEGORIES, opcode_of
 from gpuperf_widgets.plots.kit import theme
+from gpuperf_widgets.plots.kit.bars import stacked_bars
 from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.markup import (
     folded,
@@ -99,7 +100,7 @@ def instruction_mix_view(selection: Selection, state: InstructionMixState) -> Sh
         clicks[at] = {**clicks[at], "category": None}
     view = View(
         join(whose, lead),
-        _stacked_bars(mix, counts, shares, state.measure, selected),
+        _figure(mix, counts, shares, state.measure, selected),
         above=legend((CATEGORIES[category], _COLOURS[category]) for category in categories),
         below=join(
             _ranking(one, state.category, whose if len(counts) > 1 else ""), marks_key(lead)
@@ -132,10 +133,10 @@ def _conclusion(one: xr.Dataset, shares: dict[str, float], chosen: str | None) -
     )
 
 
-def _stacked_bars(
+def _figure(
     mix: xr.Dataset, counts: xr.DataArray, shares: xr.DataArray, measure: str, selected: list[int]
 ) -> Figure:
-    in_shares, rows = measure == "share", len(counts)
+    in_shares = measure == "share"
     scale, prefix = (1, "") if in_shares else scale_of(np.nanmax(mix["total"].values), "")
     widths = np.nan_to_num((shares if in_shares else counts).values) / scale
     axis_end = 100.0 if in_shares else float(widths.sum(axis=1).max()) or 1.0
@@ -145,28 +146,12 @@ def _stacked_bars(
     source.data["text"] = np.where(wide, numbers, "").tolist()
     source.selected = selected
 
-    plot = Figure(
-        32 * rows + 54,
-        x_range=(0, axis_end),
-        y_range=(rows - 0.5, -0.5),
-        grid="x",
-        min_border_right=14,
-    )
     names = short_names(mix)
     for row in np.flatnonzero(mix["total"].isnull().values):
         names[row] += " (not collected)"
-    plot.y_axis.name_ticks(dict(enumerate(names)) if rows > 1 else {})
     in_units = f"warp instructions, {prefix}".removesuffix(", ")
-    plot.x_axis.update(axis_label="% of warp instructions" if in_shares else in_units)
-    bar: dict[str, Any] = {"y": "y", "left": "left", "right": "right", "height": 0.74}
-    bar |= {"fill_color": "colour"}
-    outlined = {"line_color": theme.INK, "line_width": 2}
-    bars = plot.draw(source, "HBar", outlined, line_color=theme.PAPER, **bar)
-    style = theme.text_style(11, "#14171a", "center")
-    plot.draw(source, "Text", x="middle", y="y", text="text", **style)
-    plot.add_tooltip(bars)
-    plot.add_clicks(bars)
-    return plot
+    label = "% of warp instructions" if in_shares else in_units
+    return stacked_bars(source, names, axis_end, label)
 
 
 def _segments(

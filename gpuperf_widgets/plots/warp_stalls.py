@@ -17,7 +17,7 @@ from gpuperf_widgets.analysis.warp_stalls import FAMILIES, stall_shares
 from gpuperf_widgets.metrics.catalog.stall_reasons import NOT_STALLS, reason_of
 from gpuperf_widgets.metrics.code import BY_ADDRESS, has_counts
 from gpuperf_widgets.plots.hotspots.leads import lines_with
-from gpuperf_widgets.plots.kit import theme
+from gpuperf_widgets.plots.kit.bars import stacked_bars
 from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.links import leading_to, link
 from gpuperf_widgets.plots.kit.markup import (
@@ -92,7 +92,7 @@ def warp_stalls_view(selection: Selection, state: WarpStallsState) -> Shown:
     segments = product(selection.labels, [*reasons, None])
     view = View(
         join(whose, _conclusion(one, reason)),
-        _stacked_bars(stalls, measure, row, reason),
+        _figure(stalls, measure, row, reason),
         above=join(remark, _legend(stalls, measure)),
         below=join(lines_with(selection, row, reason) if reason else "", ranking),
         numbers=pd.DataFrame(stalls[measure].values.T, reasons, row_names(stalls)),
@@ -150,41 +150,15 @@ def _largest_stall(one: xr.Dataset) -> str | None:
     return str(one["reason"].values[np.nanargmax(stalled)])
 
 
-def _stacked_bars(stalls: xr.Dataset, measure: str, row: int, reason: str | None) -> Figure:
-    count, in_shares = stalls.sizes["kernel"], measure == "share"
+def _figure(stalls: xr.Dataset, measure: str, row: int, reason: str | None) -> Figure:
     data, axis_end = _segments(stalls, measure)
     source = Source(data, name=_STALL_SOURCE)
     if reason is not None:
         reasons = stalls["reason"].values.tolist()
         source.selected = [row * (len(reasons) + 1) + reasons.index(reason)]
 
-    plot = Figure(
-        32 * count + 54,
-        x_range=(0, axis_end),
-        y_range=(count - 0.5, -0.5),
-        grid="x",
-        min_border_right=14,
-    )
-    plot.y_axis.name_ticks(dict(enumerate(short_names(stalls))) if count > 1 else {})
-    plot.x_axis.update(
-        axis_label="% of warp time" if in_shares else "cycles per issued instruction"
-    )
-    bars = plot.draw(
-        source,
-        "HBar",
-        selected={"line_color": theme.INK, "line_width": 2},
-        y="y",
-        left="left",
-        right="right",
-        height=0.74,
-        fill_color="colour",
-        line_color=theme.PAPER,
-    )
-    style = theme.text_style(11, "#14171a", "center")
-    plot.draw(source, "Text", x="middle", y="y", text="text", **style)
-    plot.add_tooltip(bars)
-    plot.add_clicks(bars)
-    return plot
+    unit = "% of warp time" if measure == "share" else "cycles per issued instruction"
+    return stacked_bars(source, short_names(stalls), axis_end, unit)
 
 
 def _segments(stalls: xr.Dataset, measure: str) -> tuple[dict[str, Any], float]:

@@ -85,6 +85,15 @@ def test_a_derived_signal_is_marked_as_an_estimate():
     assert active.weighted(active.interval).mean() == pytest.approx(64.83, rel=0.02)
 
 
+def test_the_extremes_are_samples_though_the_counter_lies_outside_them():
+    ds = real("ncu-rep/rtx3070ti-*-beamform-pm-*")
+    hits = Tracks(ds, 1).figures().sel(signal="hit_rates/L2")
+    samples = gw.metric(gw.timeline(ds, 1), hits.metric.item())
+    assert hits.counted
+    assert hits["most"] == pytest.approx(samples.max().item(), abs=0.01)
+    assert hits["mean"] > hits["most"] + 1
+
+
 def test_a_sliver_of_a_sample_joins_its_neighbour():
     ds, name = real("ncu-rep/*cutlass*"), "pmsampling:l1tex__data_pipe_lsu_wavefronts.avg"
     assert gw.timeline(ds, 1).interval.values.tolist() == [11_040]

@@ -86,7 +86,8 @@ def test_a_long_trace_keeps_its_peaks_regains_detail_and_stays_small():
     assert sent_bytes(panel) < 1_000_000
     assert column(panel, "track units", "mean0").max() < 5
     assert column(panel, "track units", "most0").max() == 93
-    assert column(panel, "track dram", "most1").max() == 186
+    # Two peaks of 93 % are stacked, and reach the head of their row.
+    assert column(panel, "track dram", "most1").max() == 108
     panel.window = (100 * (spike - 50), 100 * (spike + 50))
     assert column(panel, "track units", "mean0")[49:52].tolist() == [1, 93, 1]
 

@@ -214,7 +214,8 @@ class Tracks:
         """Return each signal's `mean`, `least` and `most` over a span, or the row's own time.
 
         The mean of the row's own time is `metric`'s figure, wherever that has one. It is `counted`
-        if an ordinary counter gave it, and not the samples.
+        if an ordinary counter gave it, and not the samples. `least` and `most` are always samples,
+        so such a mean can lie outside them.
         """
         begin, end = span or self.own
         signals, tracks = self.signals, [track for track in self.tracks for _ in track.signals]
@@ -234,7 +235,6 @@ class Tracks:
             too_little = self.replayed & (coverage < LEAST_COVERAGE)
             mean = np.where(known, overall, np.where(too_little, np.nan, mean))
             quality = np.where(known, its_quality, quality).astype(np.intp)
-            least, most = np.fmin(least, mean), np.fmax(most, mean)
         described = {
             "signal": objects(map(_index_of, tracks, signals)),
             "track": objects(track.title for track in tracks),

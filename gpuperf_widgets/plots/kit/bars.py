@@ -1,4 +1,4 @@
-"""Percentages of peak as bars on a track from 0 to 100, in one column or in a grid."""
+"""Bars: percentages of peak on a track, in one column or in a grid, and stacked segments."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.models import Model, Source
 
 ROW_HEIGHT, TITLE_HEIGHT = 26, 26
+_STACK_ROW_HEIGHT, _STACK_AXIS_HEIGHT = 32, 54
+#: The text on a coloured segment, which is dark in every theme.
+_ON_COLOUR = "#14171a"
 _GRID_ROW_HEIGHT, _HEADINGS_HEIGHT, _LINE_HEIGHT = 34, 22, 14
 
 
@@ -79,6 +82,30 @@ def bar_grid(
     if thresholds and not is_grid:
         _annotate(plot, bars)
     _add_targets(plot, source, chosen)
+    return plot
+
+
+def stacked_bars(source: Source, rows: Sequence[str], axis_end: float, axis_label: str) -> Figure:
+    """Draw a bar of segments for each row. A single row is not named.
+
+    `source` has each segment's `y`, `left`, `middle`, `right`, `colour`, `text` and tooltip.
+    """
+    plot = Figure(
+        _STACK_ROW_HEIGHT * len(rows) + _STACK_AXIS_HEIGHT,
+        x_range=(0, axis_end),
+        y_range=(len(rows) - 0.5, -0.5),
+        grid="x",
+        min_border_right=14,
+    )
+    plot.y_axis.name_ticks(dict(enumerate(rows)) if len(rows) > 1 else {})
+    plot.x_axis.update(axis_label=axis_label)
+    box: dict[str, Any] = {"y": "y", "left": "left", "right": "right", "height": 0.74}
+    outlined = {"line_color": theme.INK, "line_width": 2}
+    bars = plot.draw(source, "HBar", outlined, fill_color="colour", line_color=theme.PAPER, **box)
+    style = theme.text_style(11, _ON_COLOUR, "center")
+    plot.draw(source, "Text", x="middle", y="y", text="text", **style)
+    plot.add_tooltip(bars)
+    plot.add_clicks(bars)
     return plot
 
 

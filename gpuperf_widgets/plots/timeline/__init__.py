@@ -194,7 +194,7 @@ def _means(track: Track, figures: xr.Dataset, first: int) -> Markup:
         else:
             entry = muted(signal.label, " ", quantity(mean, unit))
         highest = quantity(figures["most"].values[at], unit)
-        title = f"{signal.metric}\npass {signal.replay_pass}, highest {highest}"
+        title = f"{signal.metric}\npass {signal.replay_pass}, highest sample {highest}"
         entries += [tag("span", entry, title=title, style=_ENTRY_STYLE), " "]
     return join(*entries)
 

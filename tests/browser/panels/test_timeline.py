@@ -7,6 +7,8 @@ from tests.support.exports import launch, nsys, pushed
 
 HOSTILE = '<img src=x onerror="window.hacked=1">@x{0} $$x^2$$'
 SOURCE = "track active"
+_VISIBLE = """(name) => [...document.querySelector(".gw-plot").bokehDocument.all_models]
+  .find((one) => one.name === name).visible"""
 _RANGE = """() => {
   const range = document.querySelector(".gw-plot").bokehDocument.get_model_by_name("window");
   return [range.start, range.end];
@@ -61,6 +63,23 @@ def test_the_wheel_brings_detail_back_and_names_stay_text(notebook, tmp_path):
     assert max(notebook.columns(SOURCE)["mean0"]) == 90
     notebook.reload()
     assert notebook.page.evaluate(_RANGE) == window
+
+
+def test_a_row_has_its_own_scale_and_tooltip_and_its_legend_hides_a_line(notebook):
+    notebook.run("gw.Timeline(gw.example(), kernels=13)")
+    page, steps = notebook.page, notebook.columns(SOURCE)
+    x, y = notebook.point(SOURCE, (steps["x"][2] + steps["x"][3]) / 2, 50)
+    title = page.locator(".gw-row-title", has_text="Active").bounding_box()
+    labels = [one.bounding_box() for one in page.locator(".gw-row-label", has_text="50 %").all()]
+    own = next(box for box in labels if box["y"] > title["y"])
+    assert own["y"] + own["height"] / 2 == pytest.approx(y, abs=1.5)
+    page.mouse.move(x, y)
+    page.locator(".bk-tooltip-content", has_text="SMs active").wait_for()
+
+    entry = page.get_by_role("button", name="SMs active")
+    for expected in (False, True):
+        entry.click()
+        assert page.evaluate(_VISIBLE, "active/SMs active") is expected
 
 
 def test_a_longer_launch_is_shown_whole_after_a_zoom_on_a_shorter(notebook):
