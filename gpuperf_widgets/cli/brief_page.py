@@ -38,7 +38,7 @@ from gpuperf_widgets.metrics.catalog.stall_reasons import reason_of
 from gpuperf_widgets.metrics.ncu_command import LINE_TABLE_ADVICE
 from gpuperf_widgets.schema import PROFILER_NAMES
 
-_TABLE_NAME_WIDTH = 50
+_TABLE_NAME_WIDTH = 64
 #: The advice that has been written out, with the number of its row.
 _Said = dict[str, int]
 _GAPS: dict[str, str] = {

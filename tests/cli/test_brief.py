@@ -172,6 +172,14 @@ def test_what_is_left_out_is_counted(tmp_path):
     assert "Left out: 15 more rows with 36.9 % of the time; the details of 5" in printed(path)
 
 
+def test_nested_markers_count_once_in_what_is_left_out(tmp_path):
+    names, outline = list("abcdefghijkl"), ["0", *(f"0/{at}" for at in range(10)), "1"]
+    rows = {"kernel_name": names, "kind": "range", "outline": outline}
+    found = as_json(saved(tmp_path / "p.gpuperf", [99.0, *[9.0] * 10, 1.0], **rows))
+    assert (found["left_out"]["rows"], found["left_out"]["share_pct"]) == (2, 1)
+    assert "inside others" in found["warnings"][0]
+
+
 def test_findings_that_are_left_out_are_counted(tmp_path):
     left_out = as_json(saved(tmp_path / "p.gpuperf", [1e6] * 12))["left_out"]
     assert (left_out["rows"], left_out["details"], left_out["findings"]) == (2, 5, 5)

@@ -57,10 +57,11 @@ from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
 from gpuperf_widgets.metrics.metric import required
 from gpuperf_widgets.metrics.ncu_command import command_for, recorder, too_old_for
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.schema import MIXED, Floats, Ints, Tool, tools_of
+from gpuperf_widgets.schema import MIXED, Floats, Ints, Mask, Tool, tools_of
 
 #: After the first, a row needs this percentage of the time to be described in detail.
 LEAST_SHARE = 2.0
+_NESTED = "Some rows lie inside others, so their shares add up to more than 100 %."
 #: The summary's figures, with their keys in a brief.
 _FIGURES = {
     "time": "time_ns",
@@ -87,11 +88,13 @@ def brief_of(level: Level, wishes: Wishes, comparison: Comparison | None = None)
     table = level.launches
     for name in wishes.metrics:
         required(table, name)
-    rows = _rows(level, wishes)
+    nested = contained(level.rows.ds, group_rows(level.rows.ds))
+    rows = _rows(level, nested, wishes)
+    cautions = [trace_caution(table, "--rows trace"), _NESTED if nested.any() else ""]
     brief = Brief(
         version=VERSION,
         profile=_profile(table),
-        warnings=list(filter(None, [*level.notes, trace_caution(table, "--rows trace")])),
+        warnings=list(filter(None, [*level.notes, *cautions])),
         baseline=None,
         wall_time=_wall_time(table),
         findings=findings_in(profile_findings_of(table)),
@@ -138,7 +141,7 @@ def _wall_time(table: Table) -> WallTime | None:
     return WallTime(len(gpus), window, wording.shares(gpus), words, *wording.next_step(gpus, table))
 
 
-def _rows(level: Level, wishes: Wishes) -> list[Row]:
+def _rows(level: Level, nested: Mask, wishes: Wishes) -> list[Row]:
     """List the costliest rows. Only they are diagnosed, so that a large profile is no slower."""
     room, every = Room(), level.rows
     listed = costliest(every, room.rows)
@@ -150,7 +153,7 @@ def _rows(level: Level, wishes: Wishes) -> list[Row]:
     summary = summary_from(facts, findings, shares=shares[own])
     found, owners = findings_in(findings), findings["row"].to_numpy()
     detailer, rows = Detailer(facts, wishes), []
-    lines = _lines(summary, _rest(every, listed, shares), places)
+    lines = _lines(summary, _rest(np.where(nested, 0, shares), listed), places)
     for rank, (row, place, line) in enumerate(zip(listed, places.tolist(), lines, strict=True)):
         its = [found[at] for at in np.flatnonzero(owners == place)]
         details = None
@@ -161,9 +164,9 @@ def _rows(level: Level, wishes: Wishes) -> list[Row]:
     return rows
 
 
-def _rest(rows: Table, listed: Ints, shares: Floats) -> Floats:
-    """Return the share of the time that is left after each listed row. Nested rows count once."""
-    own = np.where(contained(rows.ds, group_rows(rows.ds)), 0, np.nan_to_num(shares))
+def _rest(shares: Floats, listed: Ints) -> Floats:
+    """Return the share of the time that is left after each listed row."""
+    own = np.nan_to_num(shares)
     left = np.round(own.sum() - np.cumsum(own[listed]), 9) + 0.0
     return left if own.any() else np.full(len(listed), np.nan)
 

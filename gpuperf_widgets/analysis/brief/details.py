@@ -97,7 +97,7 @@ class Detailer:
         return Details(
             Verdict(verdict.state, verdict.certainty, verdict.unit, verdict.part, words),
             kernels,
-            self._evidence(row),
+            self._evidence(row, has_flops),
             stalls,
             occupancy,
             hot.lines,
@@ -118,15 +118,15 @@ class Detailer:
     def _own_metrics(self) -> list[str]:
         return default_metrics(self._table) if has_counters(self._table) else []
 
-    def _evidence(self, row: int) -> list[Figure]:
+    def _evidence(self, row: int, has_flops: bool) -> list[Figure]:
         """List the usual units and the busiest others, the hit rates, and any other metrics."""
         table, units = self._table, self._facts.units
         known = [name for name, unit in units.items() if unit.known[row]]
         others = [name for name in known if name not in STANDARD]
         quiet = sorted(others, key=lambda name: -units[name].value[row])[FEW:]
         found = [_figure(name, units[name].column, "%", row) for name in known if name not in quiet]
-        # A profile with no throughputs was recorded for the sake of the metrics that it does have.
-        own = [] if known else self._own_metrics
+        # Without throughputs or FLOPs, a profile was recorded for the metrics that it does have.
+        own = [] if known or has_flops else self._own_metrics
         asked = [*self._wishes.metrics, *table.definitions]
         for name in dict.fromkeys([*_USUAL_METRICS, *own, *asked]):
             # The usual ones are not worth decoding samples for.

@@ -23,7 +23,7 @@ class Room(NamedTuple):
 
     rows: int = 10
     details: int = 5
-    findings: int = 3
+    findings: int = 6
     pairs: int = 5
     warnings: int = 6
     width: int = 700
@@ -31,6 +31,7 @@ class Room(NamedTuple):
 
 #: What gives way, in this order. The last step fits even if every character needs an escape.
 _STEPS = (
+    {"findings": 3},
     {"details": 4},
     {"details": 3},
     {"findings": 2},

@@ -19,9 +19,9 @@ _SEPARATOR = r"(?:\\?/|\\{1,2})"  # an NVTX path has a backslash before a slash 
 #: The folders of a path that starts at a root, a drive, a share or a home folder.
 _ROOTED = re.compile(
     rf"(?<![^\s\"'(\[<=:,@])(?:[A-Za-z]:|~\w{{0,32}})?{_SEPARATOR}{{1,3}}+"
-    rf"(?:{_SPACED_FOLDER}{_SEPARATOR})++"
+    rf"(?:{_SPACED_FOLDER}{_SEPARATOR}){{1,99}}+"
 )
-_RELATIVE = rf"(?<![^\s\"'(\[<=:,@])(?:{_FOLDER}{_SEPARATOR})++"
+_RELATIVE = rf"(?<![^\s\"'(\[<=:,@])(?:{_FOLDER}{_SEPARATOR}){{1,99}}+"
 #: The folders before a source file, in a name.
 _BEFORE_SOURCE = re.compile(rf"{_RELATIVE}(?=[\w.-]{{1,255}}\.(?:py|cuh?|[ch](?:pp)?|cc|jl)\b)")
 #: The folders before any file, in a message about files.

@@ -6,6 +6,7 @@ import math
 
 import xarray as xr
 
+from gpuperf_widgets.analysis.compare import SIDES
 from gpuperf_widgets.analysis.compare.gates import Check, Doubt, Outcome, Reading, Scope
 from gpuperf_widgets.analysis.compare.wording import other_launches, pair_name, unpaired_clause
 from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, plural, quantity, shorten
@@ -13,6 +14,11 @@ from gpuperf_widgets.analysis.verdict.wording import listed
 from gpuperf_widgets.metrics.table.column import quotient_quality
 from gpuperf_widgets.schema import APPROXIMATE, QUALITIES
 
+_LACKING: dict[tuple[str, ...], str] = {
+    SIDES[:1]: "the first profile lacks",
+    SIDES[1:]: "the second profile lacks",
+    SIDES: "both profiles lack",
+}
 _DOUBTS = {
     Doubt.FAILED: "collection failed for a launch",
     Doubt.LACKING: "some or all launches have no value",
@@ -41,8 +47,9 @@ def reason(outcome: Outcome, result: xr.Dataset) -> str:
     """Say in a sentence or two why a condition has its outcome. Any `command` completes them."""
     if outcome.missing:
         *_, error = outcome.missing.values()
-        sides = listed(list(outcome.missing))
-        return f"the metric is missing {sides}. {error.cause} {error.advice}".rstrip()
+        return (
+            f"{_LACKING[tuple(outcome.missing)]} the metric. {error.cause} {error.advice}".rstrip()
+        )
     if not outcome.checks:
         return "nothing could be paired."
     failed, in_doubt = ([c for c in outcome.checks if c.passed is each] for each in (False, None))

@@ -105,7 +105,7 @@ def test_the_side_that_lacks_a_metric_is_named():
     comparison = comparison_of(profile("a=1", REGISTERS), profile("a=1"))
     outcome = judge(comparison, parse_condition(f"{READ}>5"))
     assert outcome.passed is None
-    assert reason(outcome, comparison.result).startswith("the metric is missing before. ")
+    assert reason(outcome, comparison.result).startswith("the first profile lacks the metric. ")
 
 
 @pytest.mark.parametrize(
