@@ -53,7 +53,7 @@ def _ranked(found: Instructions, with_text: bool, root: SourceRoot | None) -> Ho
     # Code without a line is counted after the last line, and only in the total.
     numbers = {line: at for at, line in enumerate(lines)}
     codes = np.array([numbers[line] if line else len(lines) for line in charged])
-    samples = np.bincount(codes, found.columns["samples"])
+    samples = np.bincount(codes, found.columns["samples"]).astype(np.float64)
     shares = 100 * samples / samples.sum()
     chosen = leading(samples[: len(lines)], shares)
     texts = [""] * len(chosen)
