@@ -1,5 +1,6 @@
 """Measure a piece of work and its peer in one run, each in a fresh process."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ import textwrap
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -61,8 +63,15 @@ class Figure:
         return self.at_most is None or self.ours <= self.at_most * self.peer
 
 
+@cache
+def _compile_package() -> None:
+    """Compile the package as pip would have, or else a reader's first import does it each time."""
+    compileall.compile_dir(CHECKOUT / "gpuperf_widgets", quiet=1)
+
+
 def measure(setup: str, work: str, repeats: int = 3, python: str = sys.executable) -> Measured:
     """Run `setup` untimed and then `work`, and return the quickest of a few runs. Linux only."""
+    _compile_package()
     script = _SCRIPT.format(
         checkout=str(CHECKOUT), setup=textwrap.dedent(setup), work=textwrap.dedent(work)
     )

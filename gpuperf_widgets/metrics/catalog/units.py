@@ -73,6 +73,7 @@ def time_unit(ns: float) -> tuple[float, str]:
     return TIME_UNITS[-1]
 
 
+@lru_cache(maxsize=1 << 12)
 def _first(table: tuple[tuple[str, str], ...], counter: str) -> str:
     return next((unit for pattern, unit in table if re.fullmatch(pattern, counter)), "")
 

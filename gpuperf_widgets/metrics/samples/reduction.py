@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from statistics import fmean
+from itertools import chain
+from math import fsum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -268,14 +269,30 @@ def _figures_over(passes: Iterable[_CutPass]) -> dict[str, _Figure]:
 def _pass_figures(one: _CutPass) -> Iterator[tuple[str, _Figure]]:
     """Yield the figure of each signal whose samples cover enough of the launch in this pass."""
     present = np.isfinite(one.values)
-    sampled = np.flatnonzero(present.any(axis=1)).tolist()
-    signals = {one.names[row]: one.values[row] for row in sampled}
-    coverages: dict[bytes, float] = {}  # most signals have the same samples
-    for name, row in zip(signals, sampled, strict=True):
-        if (key := present[row].tobytes()) not in coverages:
-            coverages[key] = float(ratio(one.interval[present[row]].sum(), one.duration))
-        if (covered := coverages[key]) >= LEAST_COVERAGE:
-            yield name, _Figure(reduced(name, signals, one.interval), min(round(covered, 6), 1))
+    alike: dict[bytes, list[int]] = {}  # most signals have the same samples
+    for row, own in enumerate(present):
+        alike.setdefault(own.tobytes(), []).append(row)
+    alike.pop(bytes(len(one.interval)), None)
+    signals = {one.names[row]: one.values[row] for row in sorted(chain(*alike.values()))}
+    for rows in alike.values():
+        own = present[rows[0]]
+        interval = one.interval[own]
+        time = float(interval.sum())
+        covered = time / float(one.duration) if one.duration > 0 else 0
+        if not LEAST_COVERAGE <= covered < np.inf:
+            continue
+        # The plain totals and means of all these signals are quicker to take at once.
+        values = one.values.take(rows, axis=0).compress(own, axis=1)
+        totals, by_time = values.sum(axis=1), (values * interval).sum(axis=1) / time
+        coverage = min(round(covered, 6), 1)
+        for row, total, mean in zip(rows, totals.tolist(), by_time.tolist(), strict=True):
+            name = one.names[row]
+            if adds_up(name):
+                yield name, _Figure(total, coverage)
+            elif weight_of(name, signals) is None:
+                yield name, _Figure(mean, coverage)
+            else:
+                yield name, _Figure(reduced(name, signals, one.interval), coverage)
 
 
 def _mean_of_passes(figures: list[_Figure]) -> _Figure:
@@ -284,7 +301,7 @@ def _mean_of_passes(figures: list[_Figure]) -> _Figure:
     if len(figures) == 1:
         return figures[0]
     values, coverages = zip(*figures, strict=True)
-    return _Figure(fmean(values), fmean(coverages))
+    return _Figure(fsum(values) / len(figures), fsum(coverages) / len(figures))
 
 
 @lru_cache(maxsize=1 << 14)

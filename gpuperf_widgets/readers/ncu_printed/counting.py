@@ -18,7 +18,7 @@ _TITLE = re.compile(
     r", (?:Context \d+, Stream \d+(?:, Device \d+, CC \d+[.,]\d)?"
     r"|Invocations [1-9]\d*|[1-9]\d* invocations?) *\n"
 )
-_WORDS_OF_A_HEADER = ("Kernel Name", "Function Name")
+_WORDS_OF_A_HEADER = ("Kernel Name", "kernel name", "KERNEL NAME", "Function Name")
 # A log's own lines may have those words too.
 _LINES_TRIED = 100
 
@@ -90,6 +90,6 @@ def _row_pattern(header: Header) -> re.Pattern[str]:
     # Where the header is quoted as ncu quotes it, a line that is not is the program's own.
     quote = '"' if header.quoted and not header.wrapped else '"?'
     after = max(header.identity) - before
-    return re.compile(
-        rf"\n(?:{cell}{mark}){{{before}}}{quote}(\d{{1,20}}){quote}(?:{mark}{cell}){{{after}}}{mark}"
-    )
+    own_id = rf"{quote}(\d{{1,20}})(?:\.0)?{quote}"
+    cells = rf"(?:{cell}{mark}){{{before}}}{own_id}(?:{mark}{cell}){{{after}}}"
+    return re.compile(rf"\n{cells}(?=[{mark}\n])")

@@ -23,6 +23,13 @@ _NAME_TAG, _VALUE_TAG = 0x08, 0x12
 _DOUBLE_TAG, _U32_TAG, _U64_TAG = 0x19, 0x20, 0x28
 _LONGEST_VARINT = 10
 _CACHED_BYTES = 4096
+_TOP_BITS = np.uint64(0x8080_8080_8080_8080)
+#: The steps that close the gaps between 8 groups of 7 bits: how far to shift, and what stays put.
+_PACKING = (
+    (np.uint64(1), np.uint64(0x00FF_00FF_00FF_00FF)),
+    (np.uint64(2), np.uint64(0x0000_FFFF_0000_FFFF)),
+    (np.uint64(4), np.uint64(0x0000_0000_FFFF_FFFF)),
+)
 
 
 class Scalars(NamedTuple):
@@ -89,13 +96,18 @@ def scalars(encoded: list[bytes], heads: NDArray[np.bytes_]) -> Scalars:
 
 
 def _varints(flat: NDArray[np.uint8], at: Ints) -> NDArray[np.uint64]:
-    result = np.zeros(len(at), np.uint64)
-    pending = np.arange(len(at))
-    for step in range(_LONGEST_VARINT):
-        byte = flat[at[pending] + step]
-        result[pending] |= (byte & 0x7F).astype(np.uint64) << np.uint64(7 * step)
-        pending = pending[byte >= 0x80]
-    return result
+    """Decode varints, which have 7 bits in a byte. A byte's top bit says that another follows."""
+    words = np.ndarray(len(flat) - 7, "<u8", flat, strides=(1,))[at]
+    last_bytes = ~words & _TOP_BITS
+    words &= (last_bytes ^ (last_bytes - np.uint64(1))) & ~_TOP_BITS
+    for shift, low_halves in _PACKING:
+        words = (words & low_halves) | ((words & ~low_halves) >> shift)
+    longer = np.flatnonzero(last_bytes == 0)
+    for step in range(8, _LONGEST_VARINT):
+        byte = flat[at[longer] + step]
+        words[longer] |= (byte & 0x7F).astype(np.uint64) << np.uint64(7 * step)
+        longer = longer[byte >= 0x80]
+    return words
 
 
 def _one(data: bytes) -> tuple[int, float | str]:

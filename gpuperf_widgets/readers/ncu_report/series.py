@@ -92,7 +92,7 @@ def _cut(data: bytes) -> _Cut | None:
         return None
     stamps = np.ndarray(count, f"V{_STAMP_BYTES}", data, start, (_SAMPLE_BYTES,))
     values: Floats = np.ndarray(count, "<f8", data, start + _STAMP_BYTES, (_SAMPLE_BYTES,))
-    return _Cut(others.name, stamps.tobytes(), values.astype(np.float64))
+    return _Cut(others.name, stamps.tobytes(), values)
 
 
 def _are_doubles(stamps: bytes) -> bool:

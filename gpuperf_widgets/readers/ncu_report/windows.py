@@ -156,7 +156,9 @@ def _with_switches(runs: list[tuple[float, float]], start: float, length: float)
 
 def _unless_missed(one: Pass, start: float, length: float) -> float:
     """Return `length`, or NaN if no SM was active then, as the pass sampled some other moment."""
+    witnesses = one.matching(_ALWAYS)
+    if not witnesses:
+        return length
     inside = (one.begin < start + length) & (one.begin + one.interval > start)
-    witnesses = [signal[inside] for signal in one.matching(_ALWAYS)]
-    idle = inside.any() and witnesses and not any((np.abs(x) > 0).any() for x in witnesses)
-    return math.nan if idle else length
+    was_active = any(np.count_nonzero(np.abs(signal[inside]) > 0) for signal in witnesses)
+    return length if was_active or not inside.any() else math.nan
