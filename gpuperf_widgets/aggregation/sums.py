@@ -14,18 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpuperf_widgets.aggregation.products import BLOCK_ROWS, Runs, Spans, product
 from gpuperf_widgets.metrics.table.cells import Cells
 from gpuperf_widgets.progress import counted
 from gpuperf_widgets.schema import APPROXIMATE, EXACT, Flags, Floats, Ints, Mask
 
 _BLOCK_CELLS = 1 << 16
-_BLOCK_ROWS = 256
 #: From this many rows, a group is added up on its own, by the quicker `_add_one_group`.
 _LARGE_GROUP = 32
-# BLAS starts threads for a larger product, which is 50 times slower on a machine that is busy.
-_PRODUCT_SIZE = 1 << 18
-#: Weighting this many columns in vain costs about as much as one more product.
-_WIDEST_GAP = 48
 
 
 class Rows(NamedTuple):
@@ -59,64 +55,6 @@ class Plan(NamedTuple):
     def part(self, columns: Ints) -> Plan:
         ranged = np.flatnonzero(np.isin(columns, self.ranged))
         return Plan(self.weight[columns], self.is_mean[columns], ranged)
-
-
-class _Spans(NamedTuple):
-    """Runs of columns, each with the kind of weight by which one product adds it up.
-
-    Related metrics sort together, so a few runs hold all the columns of a kind, among some others.
-    `own` has, for each column, the position in all the products of the total by its own kind.
-    """
-
-    runs: list[tuple[int, slice]]
-    own: Ints
-
-    @classmethod
-    def of(cls, plan: Plan) -> _Spans:
-        columns = np.argsort(plan.weight, kind="stable")
-        kinds, widest = plan.weight[columns], _PRODUCT_SIZE // _BLOCK_ROWS
-        apart = (np.diff(columns) > _WIDEST_GAP) | (np.diff(columns // widest) != 0)
-        runs, own, done = [], np.empty_like(columns), 0
-        for run in np.split(columns, np.flatnonzero(apart | (np.diff(kinds) != 0)) + 1):
-            first, last = int(run[0]), int(run[-1])
-            runs.append((int(plan.weight[first]), slice(first, last + 1)))
-            own[run] = done + run - first
-            done += last + 1 - first
-        return cls(runs, own)
-
-    def totals(self, by_kind: Floats, value: Floats) -> Floats:
-        """Add up each column of some rows, whose weights are over `(kind, row)`."""
-        with np.errstate(all="ignore"):
-            products = [by_kind[kind] @ value[:, columns] for kind, columns in self.runs]
-        return np.concatenate(products).take(self.own)
-
-
-class _Runs(NamedTuple):
-    """The `groups` of a block whose rows are sorted by group, and the row at which each starts.
-
-    `membership` is over `(group, row)`, with 1 where the row is in the group and 0 elsewhere.
-    """
-
-    groups: Ints
-    starts: Ints
-    membership: Floats
-
-    @classmethod
-    def of(cls, group_of_row: Ints) -> _Runs:
-        starts = np.flatnonzero(np.diff(group_of_row, prepend=-1))
-        groups = group_of_row[starts]
-        return cls(groups, starts, (groups[:, None] == group_of_row).astype(np.float64))
-
-    def total(self, cells: Floats) -> Floats:
-        """Add up each group's rows."""
-        return _product(self.membership, cells)
-
-    def reduce(self, pick: np.ufunc, cells: NDArray[Any]) -> NDArray[Any]:
-        """Reduce each group's rows in another way than by adding."""
-        # `reduceat` walks down columns, which is several times slower than `reduce` across rows.
-        if len(self.starts) > 4:
-            return pick.reduceat(cells, self.starts, axis=0)
-        return np.stack([pick.reduce(run, axis=0) for run in np.split(cells, self.starts[1:])])
 
 
 class _Block(NamedTuple):
@@ -161,16 +99,16 @@ class Sums:
         present = np.bincount(rows.group) > 0
         rows = rows._replace(group=(np.cumsum(present) - 1)[rows.group])
         sums = cls.zeros(np.flatnonzero(present), len(plan.weight), len(plan.ranged))
-        step = min(_BLOCK_ROWS, max(8, _BLOCK_CELLS // max(1, len(plan.weight))))
+        step = min(BLOCK_ROWS, max(8, _BLOCK_CELLS // max(1, len(plan.weight))))
         small_groups, large_groups = _members_by_size(rows, len(sums.groups))
         keep_lone = partial(sums._keep_lone, cells, rows)
         add_block = partial(sums._add_block, cells, rows, plan)
         work = [(keep_lone, block) for block in _blocks(np.flatnonzero(rows.lone), step)]
         work += [(add_block, block) for block in _blocks(small_groups, step)]
         if large_groups and len(plan.weight):
-            add_one_group = partial(sums._add_one_group, cells, rows, plan, _Spans.of(plan))
+            add_one_group = partial(sums._add_one_group, cells, rows, plan, Spans.of(plan.weight))
             for members in large_groups:
-                work += [(add_one_group, block) for block in _blocks(members, _BLOCK_ROWS)]
+                work += [(add_one_group, block) for block in _blocks(members, BLOCK_ROWS)]
         for add, block in counted(work, "rollup", len(work), "block"):
             add(block)
         return sums
@@ -203,7 +141,7 @@ class Sums:
         self.gap[groups] = ~np.isfinite(value)
 
     def _add_one_group(
-        self, cells: Cells, rows: Rows, plan: Plan, spans: _Spans, block: Ints
+        self, cells: Cells, rows: Rows, plan: Plan, spans: Spans, block: Ints
     ) -> None:
         """Add rows that all belong to one group, with a product for each span.
 
@@ -267,7 +205,7 @@ class Sums:
 
     def _add_block(self, cells: Cells, rows: Rows, plan: Plan, block: Ints) -> None:
         """Add rows of any groups, with any gaps. `block` lists them sorted by group."""
-        runs = _Runs.of(rows.group[block])
+        runs = Runs.of(rows.group[block])
         value, weights, time = cells.value[block], rows.weights[block], rows.time[block]
         if len(plan.ranged):
             ranged = value[:, plan.ranged]
@@ -290,7 +228,7 @@ class Sums:
             quality[~used] = EXACT
             self.qualities[runs.groups] |= runs.reduce(np.bitwise_or, _bit_of(quality))
 
-    def _add_with_gaps(self, runs: _Runs, plan: Plan, block: _Block) -> None:
+    def _add_with_gaps(self, runs: Runs, plan: Plan, block: _Block) -> None:
         """Add a block with cells that are missing or cover only part of their time."""
         weighted, weight, used, coverage, time = block
         groups, unused = runs.groups, ~used
@@ -309,7 +247,7 @@ class Sums:
             self.qualities[groups] |= estimated * _bit_of(APPROXIMATE)
         self.total[groups] += runs.total(weighted)
         self.weight[groups] += runs.total(weight)
-        self.time[groups] += _product(runs.membership * time, accounted)
+        self.time[groups] += product(runs.membership * time, accounted)
 
 
 #: How each field of two `Sums` is joined, in the order of the fields.
@@ -322,14 +260,6 @@ _JOINS: dict[str, np.ufunc] = {
     "least": np.fmin,
     "most": np.fmax,
 }
-
-
-def _product(left: Floats, right: Floats) -> Floats:
-    """Multiply two matrices, in pieces that are too small for BLAS to start threads."""
-    step = max(1, _PRODUCT_SIZE // left.size)
-    if right.shape[1] <= step:
-        return left @ right
-    return np.hstack([left @ right[:, at : at + step] for at in range(0, right.shape[1], step)])
 
 
 def _blocks(rows: Ints, step: int) -> list[Ints]:
