@@ -85,7 +85,8 @@ class DeferredCells(BackendArray):
 
     def as_variable(self) -> xr.Variable:
         """Wrap the array as xarray wraps one in a file: `.values` writes it out, and keeps it."""
-        return xr.open_dataset(self, engine=_Backend, cache=True).variables["value"]
+        source: Any = self  # xarray passes anything on to a back end, but its types name only files
+        return xr.open_dataset(source, engine=_Backend, cache=True).variables["value"]
 
 
 class _Backend(BackendEntrypoint):

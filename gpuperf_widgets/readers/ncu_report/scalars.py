@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +48,7 @@ def heads_of(encoded: list[bytes]) -> NDArray[np.bytes_]:
 def _name_ids(rows: NDArray[np.uint8]) -> tuple[Ints, NDArray[np.uint8], Mask]:
     """Return each head's name id, 1 where that takes a second byte, and where the id is sure."""
     low = rows[:, 1]
-    wide = low >> 7
+    wide: NDArray[Any] = low >> 7
     high = rows[:, 2] * wide
     ids = (low & 0x7F) | (high.astype(np.intp) << 7)
     return ids, wide, (rows[:, 0] == _NAME_TAG) & (high < 0x80)
