@@ -122,7 +122,8 @@ def _colour(column: str) -> str:
 
 def operator_table(frame: pd.DataFrame, noun: str) -> Markup:
     """Write a `summary_frame` out. Of a long one, only the costliest lines are written."""
-    units = frame.attrs["units"]
+    # What the chart cannot draw comes first, so that it is in sight even if the table is wide.
+    units = dict(sorted(frame.attrs["units"].items(), key=lambda item: item[1] == "%"))
     listed = frame if len(frame) <= _LISTED_ROWS else frame.nlargest(_LISTED_ROWS, "duration_ns")
     rows = [_cells(name, line, units) for name, line in _named_lines(listed)]
     metrics = [tag("span", short_label(name, 34), title=name) for name in units]

@@ -113,3 +113,14 @@ def test_in_explore(notebook):
         ops = gw.rollup(gw.example(), "nvtx", depth=1, throughput=throughput)
         expected = gw.metric(ops, "sm").sel(kernel="block").item()
         assert float(notebook.text(".gw pre").split()[-2]) == pytest.approx(expected, abs=0.005)
+
+
+def test_a_users_formula(notebook):
+    own = "gw.define(gw.example(), needed=2e9, waste='flops / needed')"
+    notebook.run(f"panel = gw.Rollup({own}, depth=1); panel")
+    notebook.press("waste")
+    in_block = gw.example().nvtx.str.startswith("block").values
+    truth = gw.metric(gw.example(), "flops")[in_block].mean().item() / 2e9
+    worked = notebook.text(".gw pre")
+    assert worked.startswith("flops / needed = ")
+    assert float(worked.split()[-1]) == pytest.approx(truth, rel=1e-5)
