@@ -120,7 +120,7 @@ def test_a_comparison_has_them_and_lists_them():
     assert_allclose(result.after.sel(metric=["waste", "needed"]), [[7000 / 4200, 4200]])
     listed = {one.label: one for one in wording.evidence(compared(before, after, "all"), 0)}
     assert (listed["waste"].change, listed["spare"].change) == ("-28.6 %", "+2,800")
-    assert listed["per_inst"].after == "41.2 byte/inst"
+    assert listed["per_inst [byte/inst]"].after == "41.2"
     one_sided = wording.evidence(compared(launches(), after, "all"), 0)
     assert one_sided[-1].change == "not known"
 

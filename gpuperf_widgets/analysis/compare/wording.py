@@ -186,15 +186,18 @@ def evidence(result: xr.Dataset, pair: int) -> list[Change]:
 def _change(result: xr.Dataset, pair: int, name: str) -> Change:
     column = result.indexes["metric"].get_loc(name)
     unit = str(result["metric_unit"].values[column])
+    label = str(result["metric_label"].values[column])
     if name in STALLS:
         unit = "cycles"
-    elif unit not in ("%", "byte") and not result["metric_defined"].values[column]:
+    elif unit not in ("%", "byte"):
+        if unit and result["metric_defined"].values[column]:
+            label += f" [{unit}]"
         unit = ""  # the label says what is counted
     cell = pair, column
     old, new = float(result["before"].values[cell]), float(result["after"].values[cell])
     was, now = (str(result[f"{side}_quality"].values[cell]) for side in ("before", "after"))
     return Change(
-        label=str(result["metric_label"].values[column]),
+        label=label,
         metric=name,
         before=quantity(old, unit, was),
         after=quantity(new, unit, now),
