@@ -17,9 +17,10 @@ from gpuperf_widgets.metrics.weights import candidates
 
 def matching(table: Table, pattern: str) -> list[str]:
     """List the columns that a glob pattern, a short key or a derivable name stands for."""
-    found = [name for name in table.names if name == pattern or fnmatchcase(name, pattern)]
-    if found or any(character in pattern for character in "*?["):
-        return found
+    if any(character in pattern for character in "*?["):
+        return [name for name in table.names if name == pattern or fnmatchcase(name, pattern)]
+    if pattern in table.index:
+        return [pattern]
     probe = Table(table.ds, table.peaks)
     derivable = not probe[pattern].empty or any(map(table.has, KEYS.get(pattern, ())))
     return sorted(probe.touched) if derivable else []

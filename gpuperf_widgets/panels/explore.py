@@ -18,7 +18,7 @@ from gpuperf_widgets.panels.catalogue import panel_of
 from gpuperf_widgets.panels.kit.base import Panel, label_list
 from gpuperf_widgets.panels.kit.bridge import Plot
 from gpuperf_widgets.panels.kit.controls import button, set_visible, styled
-from gpuperf_widgets.panels.kit.display import Displayed, working
+from gpuperf_widgets.panels.kit.display import Displayed, send_now, working
 from gpuperf_widgets.panels.kit.links import Link, Links
 from gpuperf_widgets.panels.kit.row_list import RowList
 from gpuperf_widgets.panels.kit.trail import Trail
@@ -300,6 +300,9 @@ class Explorer(Displayed):
         topic = self._topics[self.tab]
         if self.tab not in self._panels:
             self._panels[self.tab] = self._new_panel(topic)
+            # The page builds the blank panel while Python works out what it is to show.
+            self._stage.children = [self._panels[self.tab]]
+            send_now()
         panel, top = self._panels[self.tab], self._trail.stops[0]
         with self._quietly():
             panel._follow(top.level, top.by, top.depth)

@@ -16,6 +16,8 @@ from gpuperf_widgets.metrics.table.table import Peaks, Table
 
 def typed_percentages(table: Table, peaks: Peaks) -> dict[str, str]:
     """Map the percentage that each of the user's peaks gives to its counter."""
+    if not peaks:
+        return {}
     with_peaks, found = Table(table.ds, peaks), {}
     for counter in peaks:
         names = [pct(counter, basis) for basis in BASES]

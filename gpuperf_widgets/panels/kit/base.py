@@ -31,6 +31,9 @@ from gpuperf_widgets.plots.kit.terms import explained
 from gpuperf_widgets.plots.kit.topic import Topic
 from gpuperf_widgets.plots.kit.view import Shown, View
 
+#: The class of a panel that has not been drawn yet.
+_BLANK = "gw-blank"
+
 
 def label_list(table: Table, given: Any) -> list[Hashable]:
     """Return one label or several as a list, each checked against the profile."""
@@ -96,14 +99,13 @@ class Panel(Displayed):
         links = part(Links, self._on_link)
         with self.hold_sync():
             self.children = [*(one for one in parts if one is not None), links]
-            styled(self, "gw", "gw-panel")
+            styled(self, "gw", "gw-panel", _BLANK)
         self._plot.on_click(self._on_click)
         self.observe(self._redraw, options)
         if self._list is not None:
             self._list.fill(table)
             self._list.observe(self._on_list, "selected")
         self._holding = False
-        send_now()
 
     @property
     def data(self) -> Any:
@@ -225,6 +227,7 @@ class Panel(Displayed):
             self._plot.show(shown.view.figure)
             # With nothing to show, the controls are of use only to undo a change that was made.
             set_visible(self._bar, shown.data is not None or self._has_changed_options())
+            self.remove_class(_BLANK)
         send_now()
 
     def _findings(self, selection: Selection) -> Markup:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
@@ -16,6 +18,7 @@ from gpuperf_widgets.plots.kit.view import View
 
 _MOST_ROWS = 30
 _BUSY = "gw-busy"
+_NEVER = 2**30
 _WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 _SAVED_NOTE = "These are the figures from when the cell ran. Run it again for the live panel."
 # The style sheet comes with the live widget, so the saved output brings the little that it needs.
@@ -74,11 +77,26 @@ def working(method: Callable[..., None]) -> Callable[..., None]:
             return method(self, *arguments)
         whole.add_class(_BUSY)
         try:
-            return method(self, *arguments)
+            with _full_collection_put_off():
+                return method(self, *arguments)
         finally:
             whole.remove_class(_BUSY)
 
     return marked
+
+
+@contextmanager
+def _full_collection_put_off() -> Iterator[None]:
+    """Collect only young garbage meanwhile. To go over all objects takes as long as a whole view.
+
+    If that falls due, it is done afterwards, while the page draws.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(*usual[:2], _NEVER)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def send_now() -> None:
