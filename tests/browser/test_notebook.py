@@ -5,7 +5,6 @@ import json
 import pytest
 
 import gpuperf_widgets as gw
-from tests.browser import lab
 
 _ADD_CELLS = """(sources) => {
   const notebook = jupyterapp.shell.currentWidget.content;
@@ -17,8 +16,16 @@ _TALL_CELLS = ["\n" * 60] * 12
 _LAVAMD_NS = "62,080,000"
 
 
-@pytest.mark.parametrize("notebook", [lab.DEFAULT_WINDOWING, "full"], indirect=True)
 def test_a_plot_that_is_off_screen_is_drawn_when_it_comes_back(notebook):
+    scroll_away_change_and_come_back(notebook)
+
+
+@pytest.mark.parametrize("new_notebook", ["full"], indirect=True)
+def test_so_is_a_plot_that_was_taken_off_the_page(new_notebook):
+    scroll_away_change_and_come_back(new_notebook)
+
+
+def scroll_away_change_and_come_back(notebook):
     page = notebook.page
     first = "panel = gw.SpeedOfLight(gw.example(), kernels=13); panel"
     page.evaluate(_ADD_CELLS, [first, *_TALL_CELLS, "1"])
@@ -39,7 +46,6 @@ def test_a_plot_that_is_off_screen_is_drawn_when_it_comes_back(notebook):
     assert not page.get_by_text("could not be drawn").count()
 
 
-@pytest.mark.parametrize("notebook", [lab.DEFAULT_WINDOWING], indirect=True)
 def test_a_saved_notebook_shows_its_numbers_with_no_kernel(notebook):
     page = notebook.page
     notebook.run("gw.explore(gw.example('lavamd'))")

@@ -1,9 +1,6 @@
 """The list in `explore`: its selection, the trail and the keyboard."""
 
-import pytest
-
 import gpuperf_widgets as gw
-from tests.browser import lab
 
 
 def test_the_selection_is_counted_and_a_roofline_click_moves_it(notebook):
@@ -38,7 +35,6 @@ def test_the_selection_is_counted_and_a_roofline_click_moves_it(notebook):
     assert page.locator(".gw-list tr[aria-selected=true]").get_attribute("title") == clicked
 
 
-@pytest.mark.parametrize("notebook", [lab.DEFAULT_WINDOWING], indirect=True)
 def test_the_keyboard_goes_down_the_trail_and_back(notebook):
     page = notebook.page
     notebook.run("explorer = gw.explore(gw.example()); explorer.depth = 1; explorer")

@@ -1,6 +1,5 @@
 """The tour, as a newcomer takes it: cell by cell, then with a file of their own."""
 
-import os
 import shutil
 
 import nbformat
@@ -14,7 +13,7 @@ TOUR = lab.ROOT / "notebooks" / "01-tour.ipynb"
 def test_a_newcomer_can_follow_the_tour(server, browser):
     shutil.copy(TOUR, server.notebooks)
     page = lab.guarded_page(browser)
-    tour = lab.Notebook(server, page, os.environ.get("GPUPERF_FRONT_END", "lab"), TOUR.name)
+    tour = lab.Notebook(server, page, lab.FRONT_END, TOUR.name)
     try:
         for _ in nbformat.read(TOUR, as_version=4).cells:
             tour.command("notebook:run-cell-and-select-next")

@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.browser import lab
-
 
 def test_dragging_a_slider_shows_what_would_happen(notebook):
     notebook.run("panel = gw.Occupancy(gw.example('lavamd')); panel")
@@ -23,7 +21,6 @@ def test_dragging_a_slider_shows_what_would_happen(notebook):
     assert notebook.page.get_by_label("Registers, typed").input_value() == "46"
 
 
-@pytest.mark.parametrize("notebook", [lab.DEFAULT_WINDOWING], indirect=True)
 def test_the_sliders_follow_the_row_and_take_typed_values(notebook):
     page = notebook.page
     boxes = page.locator(".gw-slider input[type=text]")

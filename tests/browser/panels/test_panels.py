@@ -63,7 +63,8 @@ def test_l1tex_paths(notebook):
     assert after == pytest.approx(notebook.value("panel.data.throughput.values[0]"), nan_ok=True)
 
 
-def test_a_page_that_stalls_while_widgets_load(notebook):
+def test_a_page_that_stalls_while_widgets_load(new_notebook):
+    notebook = new_notebook
     notebook.page.evaluate(
         """() => {
           const create = URL.createObjectURL;
