@@ -1,3 +1,5 @@
+import pytest
+
 HOSTILE = [
     '<img src=x onerror="window.hacked=1">',
     "</script><script>window.hacked=1</script>",
@@ -13,6 +15,7 @@ ds = ds.assign_coords({{n: ("kernel", names[[0] * 4]) for n in ("source", "gpu")
 """
 
 
+@pytest.mark.main
 def test_the_list_drives_every_tab(notebook):
     page = notebook.page
     notebook.run("explorer = gw.explore(gw.example()); explorer")
@@ -61,6 +64,7 @@ def test_the_dark_theme(notebook):
     assert int(dark[1:3], 16) > int(light[1:3], 16) + 40
 
 
+@pytest.mark.main
 def test_names_stay_text_in_every_panel(notebook):
     page = notebook.page
     notebook.run(f"{HOSTILE_PROFILE}explorer = gw.explore(ds); explorer")

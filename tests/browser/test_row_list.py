@@ -1,5 +1,7 @@
 """The list in `explore`: its selection, the trail and the keyboard."""
 
+import pytest
+
 import gpuperf_widgets as gw
 
 
@@ -35,9 +37,11 @@ def test_the_selection_is_counted_and_a_roofline_click_moves_it(notebook):
     assert page.locator(".gw-list tr[aria-selected=true]").get_attribute("title") == clicked
 
 
+@pytest.mark.main
 def test_the_keyboard_goes_down_the_trail_and_back(notebook):
     page = notebook.page
     notebook.run("explorer = gw.explore(gw.example()); explorer.depth = 1; explorer")
+    cells = page.locator(".jp-Cell").count()
 
     def press(*keys):
         for key in keys:
@@ -72,7 +76,7 @@ def test_the_keyboard_goes_down_the_trail_and_back(notebook):
     press("ArrowLeft")
     assert not page.locator(".gw-trail").is_visible()
     # None of those keys reached the notebook, where they would add or leave a cell.
-    assert page.locator(".jp-Cell").count() == 1
+    assert page.locator(".jp-Cell").count() == cells
 
 
 def test_names_keep_their_room_on_a_narrow_page(notebook):

@@ -5,6 +5,7 @@ import pytest
 from tests.support import CASES, exports
 
 
+@pytest.mark.main
 def test_files_and_pasted_text(notebook, tmp_path):
     page = notebook.page
     notebook.run("explorer = gw.explore(); explorer")

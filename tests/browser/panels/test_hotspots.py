@@ -1,5 +1,7 @@
 """From a finding to its line, in JupyterLab and in the report."""
 
+import pytest
+
 import gpuperf_widgets as gw
 from tests.browser import lab
 from tests.support.cubin_writer import large_report, small
@@ -20,6 +22,7 @@ def test_a_finding_leads_to_its_line(notebook, tmp_path):
     assert "step_11" in notebook.text("tr.gw-chosen")
 
 
+@pytest.mark.main
 def test_a_long_listing_opens_on_its_line_and_stays_put_when_clicked(notebook, tmp_path):
     (path := tmp_path / "large.ncu-rep").write_bytes(large_report(2000))
     notebook.run(f"explorer = gw.explore(gw.open_profile({str(path)!r})); explorer")

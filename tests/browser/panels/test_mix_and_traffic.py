@@ -22,6 +22,7 @@ _LAYOUT = """() => {
 }"""
 
 
+@pytest.mark.main
 def test_the_memory_chart_follows_the_row_and_fits_any_width(notebook):
     notebook.run("ds = gw.example(); panel = gw.MemoryTraffic(ds); panel")
     notebook.execute("panel.kernels = [6]")

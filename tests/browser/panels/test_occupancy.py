@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.main
 def test_dragging_a_slider_shows_what_would_happen(notebook):
     notebook.run("panel = gw.Occupancy(gw.example('lavamd')); panel")
     assert "limited by registers" in notebook.text()

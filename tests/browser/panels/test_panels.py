@@ -5,6 +5,7 @@ import pytest
 import gpuperf_widgets as gw
 
 
+@pytest.mark.main
 def test_speed_of_light(notebook):
     kernel = gw.example().sel(kernel=13)
     notebook.run("panel = gw.SpeedOfLight(gw.example(), kernels=13); panel")
@@ -24,6 +25,12 @@ def test_speed_of_light(notebook):
 
     notebook.execute("panel.kernels = [3, 6]")
     assert len(notebook.columns("units")["value"]) == 10
+
+
+def test_a_reloaded_page_shows_the_panel_as_it_now_is(notebook):
+    notebook.run("panel = gw.SpeedOfLight(gw.example(), kernels=13); panel")
+    notebook.click("units", 50, 3)
+    notebook.execute("panel.kernels = [3, 6]")
     notebook.reload()
     assert len(notebook.columns("units")["value"]) == 10
 

@@ -21,6 +21,7 @@ def group_by(notebook, label):
     notebook.settle()
 
 
+@pytest.mark.main
 def test_grouping(notebook):
     page = notebook.page
     notebook.run("ds = gw.example(); panel = gw.Rollup(ds); panel")

@@ -15,6 +15,7 @@ _RANGE = """() => {
 }"""
 
 
+@pytest.mark.main
 def test_dragging_measures_a_span_and_a_click_lets_it_go(notebook):
     notebook.run("panel = gw.Timeline(gw.example(), kernels=13); panel")
     end, mouse = notebook.columns(SOURCE)["x"][-1], notebook.page.mouse
