@@ -101,7 +101,7 @@ class _Views:
         advance_to: Callable[[int], None],
     ) -> None:
         self._advance_to, self._rows_done = advance_to, 0
-        self._topics = [topic for topic in topics_for(table) if topic.min_rows == 1]
+        self._topics = [topic for topic in topics_for(table) if topic.in_report]
         self._grouping, self._memo = {"by": by, "depth": depth}, Memo()
         self._code = code
         self._places: dict[Hashable, int] = {}

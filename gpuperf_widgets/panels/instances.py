@@ -11,6 +11,8 @@ import traitlets
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import offer, set_visible
 from gpuperf_widgets.panels.kit.parts import part
+from gpuperf_widgets.panels.kit.picker import Picker
+from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.instances import Choices
 from gpuperf_widgets.plots.kit.selection import Selection
@@ -59,17 +61,15 @@ class Instances(Panel):
     _last_row: object = None
 
     def _controls(self) -> list[w.Widget]:
-        self._menus = {
-            "counter": part(w.Dropdown, description="Counter", layout={"width": "380px"}),
-            "replay_pass": part(w.Dropdown, description="Pass", layout={"width": "110px"}),
-        }
-        for trait, menu in self._menus.items():
-            menu.observe(partial(self._on_menu, trait), "value")
-        return list(self._menus.values())
+        choose = partial(self.set_trait, "counter")
+        self._picker = Picker(choose, label="Counter", placeholder="Search the counters")
+        self._passes = part(w.Dropdown, description="Pass", layout={"width": "110px"})
+        self._passes.observe(self._on_pass, "value")
+        return [self._picker, self._passes]
 
-    def _on_menu(self, trait: str, change: Any) -> None:
+    def _on_pass(self, change: Any) -> None:
         if not self._holding:
-            setattr(self, trait, change["new"])
+            self.replay_pass = change["new"]
 
     def _compute(self, selection: Selection) -> Shown:
         row = (selection.table, selection.labels[0])
@@ -88,6 +88,7 @@ class Instances(Panel):
             return
         if shown.data is not None and self.replay_pass not in choices.passes:
             self.replay_pass = None
-        offer(self._menus["counter"], sorted(choices.counters), choices.counter)
-        offer(self._menus["replay_pass"], choices.passes, choices.replay_pass)
-        set_visible(self._menus["replay_pass"], len(choices.passes) > 1)
+        self._picker.finder = Finder(sorted(choices.counters))
+        self._picker.value = choices.counter or ""
+        offer(self._passes, choices.passes, choices.replay_pass)
+        set_visible(self._passes, len(choices.passes) > 1)

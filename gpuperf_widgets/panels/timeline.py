@@ -12,15 +12,15 @@ import traitlets
 
 from gpuperf_widgets.analysis.timeline.tracks import Tracks, window_within
 from gpuperf_widgets.panels.kit.base import Panel
-from gpuperf_widgets.panels.kit.controls import button, offer
-from gpuperf_widgets.panels.kit.parts import part
+from gpuperf_widgets.panels.kit.controls import button
+from gpuperf_widgets.panels.kit.picker import Picker
+from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.selection import Selection
 from gpuperf_widgets.plots.kit.time_axis import SPAN_SOURCE, WINDOW_RANGE, Stretch
 from gpuperf_widgets.plots.kit.view import Shown
 from gpuperf_widgets.plots.timeline import TimelineState, Viewport
 
-_PROMPT = ("Add a signal…", "")
 _ZOOM_STEP = 3
 #: By what factor each of these buttons widens the window, and by how many widths it moves it.
 _MOVES = {"Zoom out": (_ZOOM_STEP, 0.0), "◀": (1, -0.5), "▶": (1, 0.5)}
@@ -100,15 +100,14 @@ class Timeline(Panel):
         return names
 
     def _controls(self) -> list[w.Widget]:
-        self._menu = part(w.Dropdown, options=[_PROMPT], layout={"width": "220px"})
-        self._menu.observe(self._on_menu, "value")
+        self._picker = Picker(self._add_signal, placeholder="Add a signal")
         self._plot.observe(self._on_browser_change, "reported")
         self._movers = {
             move: button(label, partial(self._move, *move)) for label, move in _MOVES.items()
         }
         self._resetter = button("Reset", self._reset)
         zoom_in = button("Zoom in", self._zoom_in)
-        return [zoom_in, *self._movers.values(), self._resetter, self._menu]
+        return [zoom_in, *self._movers.values(), self._resetter, self._picker]
 
     def _reset_stale(self, selection: Selection) -> None:
         row = (selection.labels[0], selection.rows.ds["handle"].values[0])
@@ -127,16 +126,14 @@ class Timeline(Panel):
             return
         tracks, self._viewport = shown.for_controls
         self._tracks = tracks
-        offer(self._menu, [_PROMPT, *((name, name) for name in tracks.available)], "")
+        self._picker.finder = Finder([name for name in tracks.available if name not in self.metrics])
         here = window_within(tracks.extent, self.window)
         for move, mover in self._movers.items():
             there = window_within(tracks.extent, here, *move)
             mover.disabled = math.dist(here, there) < 1e-6 * (here[1] - here[0])
 
-    def _on_menu(self, change: Any) -> None:
-        if change["new"] and not self._holding:
-            self.metrics = (*self.metrics, change["new"])
-            self._menu.value = ""
+    def _add_signal(self, name: str) -> None:
+        self.metrics = (*self.metrics, name)
 
     def _on_browser_change(self, change: Any) -> None:
         """Follow a span that was dragged out, or a zoom with the wheel."""

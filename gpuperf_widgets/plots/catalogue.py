@@ -18,6 +18,7 @@ from gpuperf_widgets.plots.instruction_mix import InstructionMixState, instructi
 from gpuperf_widgets.plots.kit.topic import Topic
 from gpuperf_widgets.plots.l1tex_paths import L1texPathsState, l1tex_paths_view
 from gpuperf_widgets.plots.memory_traffic import MemoryTrafficState, memory_traffic_view
+from gpuperf_widgets.plots.metrics import MetricsState, metrics_view
 from gpuperf_widgets.plots.occupancy import OccupancyState, occupancy_view
 from gpuperf_widgets.plots.rollup import RollupState, rollup_view
 from gpuperf_widgets.plots.roofline import RooflineState, roofline_view
@@ -103,7 +104,7 @@ _TOPICS = (
         wants_grouping=True,
         shows_all=True,
     ),
-    Topic("compare", "Compare", compare_view, CompareState, min_rows=2, max_rows=2),
+    Topic("compare", "Compare", compare_view, CompareState, min_rows=2, max_rows=2, in_report=False),
     Topic(
         "time_breakdown",
         "Time breakdown",
@@ -113,6 +114,8 @@ _TOPICS = (
         shows_all=True,
         ignores_rows=True,
     ),
+    # Thousands of lines for each row would swell the report, where nothing could search them.
+    Topic("metrics", "Metrics", metrics_view, MetricsState, in_report=False),
 )
 TOPICS = {topic.name: topic for topic in _TOPICS}
 

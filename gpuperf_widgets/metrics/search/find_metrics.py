@@ -36,7 +36,7 @@ class ProfileFinder(Finder):
 
     def __init__(self, table: Table, numbers_only: bool = False) -> None:
         self._table = table
-        self.texts = [] if numbers_only else _text_metrics(table)
+        self.texts = dict.fromkeys([] if numbers_only else _text_metrics(table)).keys()
         #: The short keys that have no column here. Whether one can be derived is found out late.
         self._keys = [key for key, names in KEYS.items() if not any(map(table.has, names))]
         super().__init__(list(dict.fromkeys([*table.names, *self.texts, *self._keys])))
@@ -68,7 +68,7 @@ class ProfileFinder(Finder):
 
 def _text_metrics(table: Table) -> list[str]:
     _, notes = distinct_objects(table.ds["text"].values)
-    names = dict.fromkeys(name for texts in notes for name in texts)
+    names = (name for texts in notes for name in texts)
     return [name for name in names if not name.startswith(_LISTS) and name not in table.index]
 
 

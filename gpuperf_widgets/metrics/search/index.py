@@ -64,7 +64,7 @@ class Index:
                 counters[counter] = self._add(_counter_words(counter))
             if around not in surroundings:
                 surroundings[around] = self._add(_weighted(" ".join(around), _IN_SUFFIX))
-            own = self._add_own(at, name, extra.get(name))
+            own = self._add_own(at, name.removeprefix(parsed.prefix), extra.get(name))
             parts.append((counters[counter], surroundings[around], own))
             standing.append(_OWN if name in extra else _standing(name, parsed, bool(own)))
             generality.append(_generality(parsed))
@@ -197,6 +197,8 @@ def _labels() -> dict[str, list[str]]:
     for label, name in _labelled_names():
         for alias in aliases(name):
             found[alias].append(label)
+            if (counter := parse(alias).counter) != alias:  # as raw counts name it
+                found[counter].append(label)
     return dict(found)
 
 

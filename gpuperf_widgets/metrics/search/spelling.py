@@ -22,6 +22,7 @@ _SUBMETRIC = re.compile(
 _RATIO = re.compile(
     r"\w+__(?:sass_)?average_\w+|\w+_hit_rate(?:_realtime)?|\w+_per_(?:warp|inst)_\w+"
 )
+_USUAL_SUFFIXES = ("sum", "avg.pct_of_peak_sustained_elapsed", "pct", "ratio")
 _SUFFIXES = [
     f"{rollup}.{sub}".rstrip(".")
     for rollup in ROLLUPS
@@ -51,7 +52,7 @@ def respelt(name: str, recorded: Collection[str]) -> str | None:
     meant = next((one for one in _mendings(counter, own) if one in own or meaning_of(one)), counter)
     if meant == counter and "__" not in counter:
         return None
-    mended = ".".join(filter(None, (prefix + meant, _fitting_suffix(meant, suffix))))
+    mended = ".".join(filter(None, (prefix + meant, _fitting_suffix(meant, suffix, recorded))))
     return None if mended == name else mended
 
 
@@ -79,13 +80,15 @@ def _fits(counter: str, suffix: str) -> bool:
     return rollup in ROLLUPS and bool(_SUBMETRIC.fullmatch(sub))
 
 
-def _fitting_suffix(counter: str, suffix: str) -> str:
-    fitting = [one for one in (*_SUFFIXES, *RATIO_SUFFIXES) if _fits(counter, one)]
-    if _fits(counter, suffix) or not fitting:
-        return suffix if fitting else ""
-    if "pct" in suffix and not suffix.startswith(ROLLUPS) and "pct" not in fitting:
+def _fitting_suffix(counter: str, suffix: str, recorded: Collection[str]) -> str:
+    """Keep suffixes that fit. Else take the nearest that do, or failing that the usual ones."""
+    if _fits(counter, suffix):
+        return suffix
+    own = [_split(name)[2] for name in recorded if f"{counter}." in name]
+    fitting = [one for one in (*own, *_USUAL_SUFFIXES, *_SUFFIXES) if _fits(counter, one)]
+    if suffix.startswith(("pct_of", "per_", "peak")):
         suffix = f"avg.{suffix}"
-    return difflib.get_close_matches(suffix.lower(), fitting, 1, 0)[0]
+    return next(iter(difflib.get_close_matches(suffix.lower(), fitting, 1, 0.65) + fitting), "")
 
 
 def _mendings(counter: str, own: Collection[str]) -> Iterator[str]:

@@ -52,6 +52,8 @@ class Topic:
         Whether its view is the same whichever rows are selected, so that the report draws it once.
     has_findings
         Whether its panel, when used alone, leads with the topic's findings.
+    in_report
+        Whether the offline report has it too.
     """
 
     name: str
@@ -66,6 +68,7 @@ class Topic:
     shows_all: bool = False
     ignores_rows: bool = False
     has_findings: bool = False
+    in_report: bool = True
 
     def rows_for(self, level: Level, rows: list[int]) -> tuple[Table, list[Hashable]]:
         """Return the profile and the labels to show when these rows of a level are selected."""
