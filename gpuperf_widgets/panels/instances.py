@@ -8,11 +8,11 @@ from typing import Any
 import ipywidgets as w
 import traitlets
 
+from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import offer, set_visible
 from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.panels.kit.picker import Picker
-from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.instances import Choices
 from gpuperf_widgets.plots.kit.selection import Selection

@@ -11,10 +11,10 @@ import ipywidgets as w
 import traitlets
 
 from gpuperf_widgets.analysis.timeline.tracks import Tracks, window_within
+from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import button
 from gpuperf_widgets.panels.kit.picker import Picker
-from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.selection import Selection
 from gpuperf_widgets.plots.kit.time_axis import SPAN_SOURCE, WINDOW_RANGE, Stretch
@@ -126,7 +126,8 @@ class Timeline(Panel):
             return
         tracks, self._viewport = shown.for_controls
         self._tracks = tracks
-        self._picker.finder = Finder([name for name in tracks.available if name not in self.metrics])
+        not_yet_added = [name for name in tracks.available if name not in self.metrics]
+        self._picker.finder = Finder(not_yet_added)
         here = window_within(tracks.extent, self.window)
         for move, mover in self._movers.items():
             there = window_within(tracks.extent, here, *move)

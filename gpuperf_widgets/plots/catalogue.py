@@ -104,7 +104,9 @@ _TOPICS = (
         wants_grouping=True,
         shows_all=True,
     ),
-    Topic("compare", "Compare", compare_view, CompareState, min_rows=2, max_rows=2, in_report=False),
+    Topic(
+        "compare", "Compare", compare_view, CompareState, min_rows=2, max_rows=2, in_report=False
+    ),
     Topic(
         "time_breakdown",
         "Time breakdown",

@@ -16,6 +16,8 @@ from gpuperf_widgets.plots.kit.view import Shown, View, marks_key
 from gpuperf_widgets.schema import QUALITIES
 
 _PAGE_LENGTH = 100
+#: How many characters the rows' headings share, and the fewest that one gets.
+_ALL_HEADINGS, _NARROWEST_HEADING = 48, 13
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def _left_out(found: Matches) -> Markup:
 
 def _listing(sheet: Sheet, names: list[str]) -> Markup:
     ds = sheet.rows.ds
-    titled = zip(labels.short_names(ds, 24), labels.row_names(ds), strict=True)
+    width = max(_NARROWEST_HEADING, _ALL_HEADINGS // sheet.rows.size)
+    titled = zip(labels.short_names(ds, width), labels.row_names(ds), strict=True)
     header = ["Metric", *(tag("span", short, title=whole) for short, whole in titled)]
     lines = [
         [join(code(name), muted(sheet.finder.description(name))), *_values(sheet, name)]

@@ -107,7 +107,7 @@ def test_typing_a_peak_gives_the_percentage():
 
 def test_a_bad_pattern_or_metric_is_said_in_the_panel():
     panel = gw.Rollup(profile(TWO_LIMITS), by={"a": "k0"})
-    panel._form._add.value = "no_such__metric.sum"
+    panel._form._add.enter("no_such__metric.sum")
     assert "cannot be derived" in panel._above.value
     panel._form._patterns.value = "a = ("
     assert "no regular expression" in panel._head.value

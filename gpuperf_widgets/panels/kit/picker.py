@@ -27,13 +27,12 @@ class Picker(Scripted):
     label = traitlets.Unicode().tag(sync=True)
     placeholder = traitlets.Unicode().tag(sync=True)
     value = traitlets.Unicode().tag(sync=True)
+    takes_any = traitlets.Bool(False).tag(sync=True)
 
-    def __init__(
-        self, on_pick: Callable[[str], None], *, takes_any: bool = False, **traits: Any
-    ) -> None:
+    def __init__(self, on_pick: Callable[[str], None], **traits: Any) -> None:
         super().__init__(**traits)
         self.finder = Finder(())
-        self._on_pick, self._takes_any = on_pick, takes_any
+        self._on_pick = on_pick
         self.add_class("gw-picker-host")
         self.on_msg(lambda _, message, __: self._receive(message))
 
@@ -63,7 +62,7 @@ class Picker(Scripted):
     def enter(self, text: str) -> None:
         """Take the text as it stands, with no line of the list chosen."""
         meant = self._meant(text, self.finder.search(text))
-        if meant is None and self._takes_any:
+        if meant is None and self.takes_any:
             meant = text.strip()
         if meant:
             self._on_pick(meant)
@@ -74,4 +73,4 @@ class Picker(Scripted):
         if not text or not found:
             return None
         is_whole_name = "." in text and is_known(text)
-        return None if is_whole_name and text not in found[0] else found[0]
+        return None if is_whole_name and not found[0].endswith(text) else found[0]

@@ -9,10 +9,11 @@ import ipywidgets as w
 
 from gpuperf_widgets.aggregation.grouping import NAME, SIGNATURE
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
-from gpuperf_widgets.metrics.catalog.names import parse
+from gpuperf_widgets.metrics.search.find_metrics import ProfileFinder
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.panels.kit.controls import linked, offer, set_visible, toggle
 from gpuperf_widgets.panels.kit.parts import part
+from gpuperf_widgets.panels.kit.picker import Picker
 from gpuperf_widgets.panels.rollup.patterns import written
 from gpuperf_widgets.plots.rollup import PICKED
 from gpuperf_widgets.plots.rollup.operators import short_label
@@ -53,7 +54,7 @@ class GroupingForm:
         #: The coordinates that this profile did not record, which would give no groups.
         self._unknown = {name for name in _MODES.values() if _is_unknown(table, name)}
         nvtx_paths = set(table.ds["nvtx"].values)
-        lines = [self._grouping_controls(nvtx_paths), self._metric_controls(table.names)]
+        lines = [self._grouping_controls(nvtx_paths), self._metric_controls(table)]
         self.rows = [part(w.HBox, line, classes=("gw-controls", "gw-line")) for line in lines]
 
     def _grouping_controls(self, nvtx_paths: set[str]) -> list[w.Widget]:
@@ -89,17 +90,14 @@ class GroupingForm:
         options = [self._pooling, linked(panel, "skipna", skip)]
         return [self._mode, self._depth, self._patterns, self._match, *self._picking, *options]
 
-    def _metric_controls(self, metric_names: list[str]) -> list[w.Widget]:
+    def _metric_controls(self, table: Table) -> list[w.Widget]:
         self._chips = part(w.ToggleButtons, description="Work out")
         self._on(self._chips, lambda name: self._panel.set_trait("metric", name))
         self._drop = part(w.Button, description="Drop metric", tooltip="Remove the chosen metric")
         self._drop.on_click(lambda _: self._panel._drop_metric())
 
-        choices = [*KEYS, *filter(_is_worth_rolling_up, metric_names)]
-        self._add = part(
-            w.Combobox, placeholder="Add a metric", options=choices, continuous_update=False
-        )
-        self._on(self._add, self._add_metric)
+        self._add = Picker(self._add_metric, takes_any=True, placeholder="Add a metric")
+        self._add.finder = ProfileFinder(table, numbers_only=True)
 
         self._peak = part(
             w.Text,
@@ -128,8 +126,9 @@ class GroupingForm:
         self._name.value = ""
 
     def _add_metric(self, name: str) -> None:
-        if name := name.strip():
-            self._panel._add_metric(name)
+        """Add a metric under its short key if it has one, as the usual metrics are."""
+        keys = (key for key, names in KEYS.items() if names == (name,))
+        self._panel._add_metric(next(keys, name))
 
     def refresh(self, counter: str) -> None:
         """Show the panel's state. `counter` is the one whose peak can be typed in, if any."""
@@ -162,7 +161,6 @@ class GroupingForm:
         offer(self._chips, chips, panel.metric)
         for control in (self._chips, self._drop, self._pooling):
             set_visible(control, bool(chips))
-        self._add.value = ""
         self._peak.value = f"{panel.peaks[counter]:g}" if counter in panel.peaks else ""
         set_visible(self._peak, bool(counter))
 
@@ -177,7 +175,3 @@ def _mode_of(by: Any) -> str:
 
 def _is_unknown(table: Table, name: str) -> bool:
     return name in ROW_DEFAULTS and bool((table.ds[name].values == ROW_DEFAULTS[name]).all())
-
-
-def _is_worth_rolling_up(name: str) -> bool:
-    return parse(name).rollup not in ("min", "max") and not name.startswith("device__")

@@ -247,7 +247,7 @@ COUNTERS = {
 #: The ways to count warps by why they did not issue. `{reason}` stands for the reason.
 STALLS = {
     r"average_warps_issue_stalled_(\w+)_per_issue_active": (
-        "Cycles for each instruction issued that a warp spent in the state {reason}"
+        "Cycles per issued instruction (ncu's unit: inst) that a warp spent in the state {reason}"
     ),
     r"average_warp_latency_issue_stalled_(\w+)": (
         "Cycles of its whole life that the average warp spent in the state {reason}"

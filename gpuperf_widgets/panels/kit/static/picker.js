@@ -81,7 +81,7 @@ function render({ model, el }) {
     // The list may still be that of fewer letters. Then Python finds the best match itself.
     const isCurrent = answered === asked;
     if (isCurrent && list.children[cursor]) list.children[cursor].click();
-    else if (asked.trim()) finish({ entered: asked });
+    else if (asked.trim() && (!isCurrent || model.get("takes_any"))) finish({ entered: asked });
   }
 
   const keys = { ArrowDown: () => step(1), ArrowUp: () => step(-1), Enter: enter, Escape: rest };
