@@ -25,7 +25,12 @@ class Sheet:
 
     def __init__(self, rows: Table) -> None:
         self.rows, self.finder = rows, ProfileFinder(rows)
-        self._cells: dict[str, list[float | str | None]] = {}
+        # What every row recorded is taken in one go. Only a gap calls for deriving.
+        stored = np.asarray(rows.ds["value"].values)
+        whole = np.flatnonzero(~np.isnan(stored).any(axis=0))
+        self._cells: dict[str, list[float | str | None]] = {
+            rows.names[at]: stored[:, at].tolist() for at in whole
+        }
 
     def column(self, name: str) -> Column:
         """Return a metric's numbers as `metric` gives them."""

@@ -69,7 +69,7 @@ LINE_TABLE_ADVICE = (
     "pass lineinfo=True to cuda.jit."
 )
 _IMPORT_SOURCE = ("--import-source", "yes")
-_NVIDIA_NAME = re.compile(r"(?=.*\w__\w)[\w.:]+")
+_NVIDIA_NAME = re.compile(r"(?=.*\w__\w)[\w.:]{1,256}")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NSYS_COMMAND = f"nsys profile --trace=cuda,nvtx --gpu-metrics-devices=all -o {OUTPUT} {PROGRAM}"
 _GPU_TRACE_EXPORT = "a full export from Nsight Graphics GPU Trace (metric set: Throughput Metrics)"

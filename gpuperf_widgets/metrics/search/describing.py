@@ -54,7 +54,7 @@ def describe(name: str) -> str:
         parsed = parsed._replace(sub="")
     elif known_as := WELL_KNOWN.get(str(parsed._replace(prefix=""))):
         counts = f"{known_as}: {counts[0].lower()}{counts[1:]}"
-    is_level = parsed.counter.partition("__")[2].startswith(counters.LEVELS)
+    is_level = bool(meaning) and parsed.counter.partition("__")[2].startswith(counters.LEVELS)
     expressed = expression(parsed.unit, parsed.rollup, parsed.sub, is_level)
     sentences = [counts, expressed, _sampling(name), meaning.aside if meaning else ""]
     return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)

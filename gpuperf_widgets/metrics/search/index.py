@@ -105,9 +105,10 @@ class Index:
         score = self._by_words(words)
         if is_part_of_a_name:
             score = score * is_within
+        else:
+            score[self._labelled.get(" ".join(words_of(text)), [])] += _WHOLE_LABEL
         if is_part_of_a_name or len(text) > 3 or not words:
-            score = score + _UNBROKEN * is_within
-        score[self._labelled.get(" ".join(words_of(text)), [])] += _WHOLE_LABEL
+            score += _UNBROKEN * is_within
         if text in self._lower:
             score[self._lower.index(text)] += _WHOLE_NAME
         return score
@@ -208,6 +209,8 @@ def _labelled_names() -> Iterable[tuple[str, str]]:
         yield from ((key, name) for name in names)
     for (_, label), name in (label_table.NAMES | label_table.BEFORE_HOPPER).items():
         yield label, name
+    for label, names in label_table.BY_CHIP.items():
+        yield from ((label, name) for name in names)
     for label, start in label_table.EITHER_BASIS.items():
         yield from ((label, start + basis) for basis in BASES)
     for label, pipe in label_table.PIPES.items():

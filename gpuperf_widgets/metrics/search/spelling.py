@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, modern
 from gpuperf_widgets.metrics.catalog.meanings import counters, qualifiers
@@ -113,9 +114,15 @@ def _mendings(counter: str, own: Collection[str]) -> Iterator[str]:
 
 def _alike(counter: str, own: Collection[str]) -> Iterator[str]:
     """Yield the counters that differ only in their underscores, plurals or order of words."""
-    words = words_of(counter)
+    sorted_words, letters = _skeleton(counter)
     stems = (f"{unit}__{stem}" for unit, table in counters.COUNTERS.items() for stem in table)
     for other in (*sorted(own), *stems, *TOOL_METRICS):
-        its = words_of(other)
-        if sorted(its) == sorted(words) or "".join(its) == "".join(words):
+        its_words, its_letters = _skeleton(other)
+        if its_words == sorted_words or its_letters == letters:
             yield other
+
+
+@lru_cache(maxsize=1 << 12)
+def _skeleton(counter: str) -> tuple[list[str], str]:
+    words = words_of(counter)
+    return sorted(words), "".join(words)
