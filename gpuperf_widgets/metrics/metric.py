@@ -13,8 +13,9 @@ from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.conditions import DataArray
 from gpuperf_widgets.metrics.counts.over_instances import sample_table
 from gpuperf_widgets.metrics.defined.definitions import inputs_of
-from gpuperf_widgets.metrics.ncu_command import command_for, unknown_metric
+from gpuperf_widgets.metrics.ncu_command import command_for
 from gpuperf_widgets.metrics.peaks import doubts_about_peaks
+from gpuperf_widgets.metrics.search.missing import unknown_metric
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.metrics.table.table import Peaks, Table
 from gpuperf_widgets.schema import QUALITIES, Floats, objects, row_coords

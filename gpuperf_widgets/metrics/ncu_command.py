@@ -15,11 +15,8 @@ from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
 from gpuperf_widgets.metrics.catalog.needs import NEEDS, SECTION_ONLY, WEIGHTS, Need, merged
 from gpuperf_widgets.metrics.defined.definitions import inputs_of
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
-from gpuperf_widgets.metrics.search.near import near_matches
-from gpuperf_widgets.metrics.search.spelling import is_known, respelt
 from gpuperf_widgets.metrics.table.pace import Pace
 from gpuperf_widgets.metrics.table.recorded import Recorded
-from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import Tool, source_name, tools_of
 
 PROGRAM, OUTPUT = "./your_program", "profile"
@@ -69,7 +66,6 @@ LINE_TABLE_ADVICE = (
     "pass lineinfo=True to cuda.jit."
 )
 _IMPORT_SOURCE = ("--import-source", "yes")
-_NVIDIA_NAME = re.compile(r"(?=.*\w__\w)[\w.:]{1,256}")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NSYS_COMMAND = f"nsys profile --trace=cuda,nvtx --gpu-metrics-devices=all -o {OUTPUT} {PROGRAM}"
 _GPU_TRACE_EXPORT = "a full export from Nsight Graphics GPU Trace (metric set: Throughput Metrics)"
@@ -357,28 +353,3 @@ def lacking(table: Recorded, what: str, panel: str) -> MissingMetric:
     if is_traced and not Pace(table).applies:
         return MissingMetric.with_command(cause, plan_command(table.ds), _BY_WAY_OF_A_PLAN)
     return MissingMetric.with_command(cause, command_for(table, panel))
-
-
-def unknown_metric(table: Table, name: str) -> MissingMetric:
-    """Return the error for a metric that is neither recorded nor derivable.
-
-    It never advises collecting a misspelt name, which ncu would fill with n/a.
-    """
-    text = f"{source_name(table.ds)} has no {name!r}, and it cannot be derived."
-    meant = respelt(name, table.names)
-    wanted = meant or name
-    lacks_only_a_suffix = wanted in table.families
-    near = near_matches(wanted, table.names) if name.strip() else []
-    if meant and meant not in near and not lacks_only_a_suffix:
-        text += f" Did you mean {meant}?"
-    if near:
-        text += f" Near matches: {', '.join(near)}."
-    if lacks_only_a_suffix or (meant and (table.has(meant) or not table[meant].empty)):
-        return MissingMetric(text)
-    if is_known(wanted):
-        advice = f"Collect {meant} with:" if meant else "Collect it with:"
-    elif _NVIDIA_NAME.fullmatch(wanted):
-        advice = "If `ncu --query-metrics` lists that name, collect it with:"
-    else:
-        return MissingMetric(f"{text} The short keys are: {', '.join(KEYS)}.")
-    return MissingMetric.with_command(text, command_for(table, metrics=[wanted]), advice)

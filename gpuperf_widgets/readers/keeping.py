@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.errors import warn
-from gpuperf_widgets.metrics.ncu_command import unknown_metric
+from gpuperf_widgets.metrics.search.missing import unknown_metric
 from gpuperf_widgets.metrics.selection import matching, with_needs
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.readers.joining import join_profiles, with_plain_marks

@@ -64,6 +64,13 @@ def test_an_operator_has_its_rolled_up_values(ds):
     assert explorer.panel.data.loc[READ, "a"] == 3_234_567
 
 
+def test_an_own_metric_is_listed_first_with_its_formula_on_the_rolled_up_terms(ds):
+    own = gw.define(ds, rate="dram_read_bytes / duration")
+    explorer = gw.explore(own.assign_coords(kernel_name=("kernel", ["a", "a", "b"])))
+    explorer.by, explorer.kernels, explorer.tab = "kernel_name", ["a"], "Metrics"
+    assert explorer.panel.data["a"].head(1).to_dict() == {"rate": 3_234_567 / 5000}
+
+
 def test_a_bound_and_a_partial_figure_are_marked(ds):
     ds = ds.assign(quality=ds["quality"] + np.uint8(UPPER_BOUND), coverage=ds["coverage"] / 2)
     text = shown(tab_of(ds, [0]).panel)

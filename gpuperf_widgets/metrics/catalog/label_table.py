@@ -315,13 +315,6 @@ BEFORE_HOPPER = {
     ),
 }
 
-#: Labels whose metric depends on the chip and the release. A search takes them for any of these.
-BY_CHIP = {
-    "L2 Compression Input Sectors": ("lts__gcomp_input_sectors.sum", "lrc__ilc_input_sectors.sum"),
-    "L2 Compression Success Rate": ("lrc__average_ilc_input_sector_success_rate.pct",),
-    "L2 Compression Ratio": ("lrc__average_ilc_output_sector_compression_achieved_rate.ratio",),
-}
-
 #: What Pascal recorded in place of today's metric, where the label is the same.
 ON_PASCAL = {
     pct("l1tex__throughput", "active"): KEYS["l1tex"][0],

@@ -8,13 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
+from gpuperf_widgets.metrics.defined.definitions import DEFINED
 from gpuperf_widgets.metrics.search.describing import describe
 from gpuperf_widgets.metrics.search.index import index_of
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import distinct_objects, objects
 
-#: These texts list other metrics' names, for ncu's own tables.
-_LISTS = ("breakdown:", "group:")
+#: These texts are no metrics, but lists of them.
+_LISTS = ("breakdown:", "group:", DEFINED)
 
 
 class Finder:
@@ -22,10 +23,12 @@ class Finder:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = tuple(names)
+        #: The user's own metrics, each with its description.
+        self._own: dict[str, str] = {}
 
     def search(self, text: str) -> list[str]:
         """List the names that match, best first. Blank text lists all."""
-        return index_of(self.names).search(text)
+        return index_of(self.names, tuple(self._own.items())).search(text)
 
     def description(self, name: str) -> str:
         return describe(name)
@@ -40,6 +43,8 @@ class ProfileFinder(Finder):
         #: The short keys that have no column here. Whether one can be derived is found out late.
         self._keys = [key for key, names in KEYS.items() if not any(map(table.has, names))]
         super().__init__(list(dict.fromkeys([*table.names, *self.texts, *self._keys])))
+        for name, definition in table.definitions.items():
+            self._own[name] = f"Your own metric: {definition.meaning}."
 
     def search(self, text: str) -> list[str]:
         found = super().search(text)
@@ -54,7 +59,7 @@ class ProfileFinder(Finder):
         return "" if name in self.texts else self._table.unit(self._table.full_name(name))
 
     def description(self, name: str) -> str:
-        return describe(self._table.full_name(name))
+        return self._own.get(name) or describe(self._table.full_name(name))
 
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
         """Return these metrics with their units and descriptions."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
@@ -11,7 +12,12 @@ import numpy as np
 from gpuperf_widgets.metrics.catalog import label_table
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, aliases, modern
 from gpuperf_widgets.metrics.catalog.meanings.qualifiers import PEAKS
-from gpuperf_widgets.metrics.catalog.meanings.synonyms import FILLERS, SYNONYMS, UNIT_WORDS
+from gpuperf_widgets.metrics.catalog.meanings.synonyms import (
+    FILLERS,
+    LOOSE_LABELS,
+    SYNONYMS,
+    UNIT_WORDS,
+)
 from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import SELF_NAMED, SERIES, WELL_KNOWN
 from gpuperf_widgets.metrics.catalog.names import BASES, Name, parse, pct
 from gpuperf_widgets.metrics.catalog.parts import PART_LABELS
@@ -34,6 +40,7 @@ _KEYED = {
     for alias in aliases(name)
 }
 _INCIDENTAL_NAMES = (*SELF_NAMED, *SERIES, "derived_temp")
+_NAME_IN_TEXT = re.compile(r"\b[\w.:]+__[\w.]*\w")
 #: Text beyond this is not searched, so that a paste by mistake takes no time.
 _LONGEST_TEXT = 300
 
@@ -109,8 +116,9 @@ class Index:
             score[self._labelled.get(" ".join(words_of(text)), [])] += _WHOLE_LABEL
         if is_part_of_a_name or len(text) > 3 or not words:
             score += _UNBROKEN * is_within
-        if text in self._lower:
-            score[self._lower.index(text)] += _WHOLE_NAME
+        # A name can also come with other text round it, as in a line that was pasted.
+        for whole in {text, *_NAME_IN_TEXT.findall(text)}.intersection(self._lower):
+            score[self._lower.index(whole)] += _WHOLE_NAME
         return score
 
     def _by_words(self, words: list[str]) -> Floats:
@@ -209,7 +217,7 @@ def _labelled_names() -> Iterable[tuple[str, str]]:
         yield from ((key, name) for name in names)
     for (_, label), name in (label_table.NAMES | label_table.BEFORE_HOPPER).items():
         yield label, name
-    for label, names in label_table.BY_CHIP.items():
+    for label, names in LOOSE_LABELS.items():
         yield from ((label, name) for name in names)
     for label, start in label_table.EITHER_BASIS.items():
         yield from ((label, start + basis) for basis in BASES)

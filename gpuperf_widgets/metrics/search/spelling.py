@@ -46,8 +46,10 @@ def respelt(name: str, recorded: Collection[str]) -> str | None:
     """
     if is_known(name) or len(name) > 256:
         return None
-    if "__" not in name and (close := difflib.get_close_matches(name.lower(), KEYS, 1, 0.8)):
-        return close[0]
+    if "__" not in name:
+        short_names = [*KEYS, *(other for other in recorded if "__" not in other)]
+        if close := difflib.get_close_matches(name.lower(), short_names, 1, 0.8):
+            return None if close[0] == name else close[0]
     prefix, counter, suffix = _split(name.strip())
     own = {parse(other).counter for other in recorded}
     meant = next((one for one in _mendings(counter, own) if one in own or meaning_of(one)), counter)

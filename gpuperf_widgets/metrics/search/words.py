@@ -37,6 +37,7 @@ def nearest_words(word: str, among: Iterable[str]) -> list[str]:
     """
     digits = _digits(word)
     near = difflib.get_close_matches(word, list(among), 5, _LEAST_LIKENESS)
+    near.sort(key=lambda other: sorted(other) != sorted(word))  # swapped letters are likeliest
     return [other for other in near if _digits(other) == digits]
 
 

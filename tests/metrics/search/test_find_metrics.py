@@ -65,6 +65,7 @@ def names(ds, text):
         ("Stall Long Scoreboard", SCOREBOARD),
         ("Function Cache Configuration", "launch__func_cache_config"),
         ("sm", SM),
+        (f"    {STORE_CONFLICTS}     %    1,024", STORE_CONFLICTS),
         ("sm__thruput", SM),
         ("ocupancy", OCCUPANCY),
         ("bnak conflcits", CONFLICTS),
@@ -106,6 +107,20 @@ def test_rollups_and_single_rows_are_searched_and_left_unchanged(ds):
         assert names(other, "bank conflicts") == [CONFLICTS, STORE_CONFLICTS]
     xr.testing.assert_identical(ds, before)
     assert names(ds.isel(metric=[]), "bank") == []
+
+
+def test_own_metrics_are_found_by_name_and_by_formula(ds):
+    own = gw.define(ds, read_share="dram_read_bytes / dram_bytes", useful_work=5)
+    for profile_with_them in (own, gw.rollup(own)):
+        best = gw.find_metrics(profile_with_them, "read shaer").iloc[0]
+        assert best["name"] == "read_share"
+        assert best["description"] == "Your own metric: dram_read_bytes / dram_bytes."
+        assert "read_share" in names(profile_with_them, "dram")
+        listed = names(profile_with_them, "")
+        assert set(listed[:2]) == {"read_share", "useful_work"}
+        assert not [name for name in listed if ":" in name]
+    with pytest.raises(gw.MissingMetric, match=r"Near matches: read_share\."):
+        gw.metric(own, "read_shaer")
 
 
 def test_wrong_arguments(ds):

@@ -91,7 +91,7 @@ NARROWINGS = {
     **{f"op_memory_{bits}b": f"for {bits}-bit memory accesses" for bits in (8, 16, 32, 64, 128)},
     **{f"evict_{key}": f"under the {words} policy" for key, words in _EVICTIONS.items()},
     **{
-        f"memdesc_explicit_{case}prop_evict_{key}": f"whose {case} property is the {words} policy"
+        f"memdesc_explicit_{case}prop_evict_{key}": f"whose L2 {case} policy is {words}"
         for case in ("hit", "miss")
         for key, words in _EVICTIONS.items()
     },

@@ -61,6 +61,14 @@ SYNONYMS = {
     "mma": ("tensor",),
     "matmul": ("tensor",),
     "sfu": ("xu",),
+    "sb": ("scoreboard",),
+    "sampling": ("sample",),
+    "missed": ("miss",),
+    "accessing": ("aperture",),
+    "system": ("sysmem",),
+    "request": ("requested",),
+    "clc": ("workid",),
+    "explicit": ("memdesc",),
     "percent": ("pct",),
     "percentage": ("pct",),
     "average": ("avg",),
@@ -68,4 +76,19 @@ SYNONYMS = {
     "total": ("sum",),
     "maximum": ("max",),
     "minimum": ("min",),
+}
+
+_COMPRESSION = "lrc__average_ilc_output_sector_compression_achieved_rate"
+_HALF = "derived__{}__sass_thread_inst_executed_op_{}".format
+#: Labels that ncu prints for more than one metric, so that no reader can go by them. A search can.
+LOOSE_LABELS = {
+    "SM Frequency": ("sm__cycles_elapsed.avg.per_second", "smsp__cycles_elapsed.avg.per_second"),
+    "L2 Compression Input Sectors": ("lts__gcomp_input_sectors.sum", "lrc__ilc_input_sectors.sum"),
+    "L2 Compression Success Rate": ("lrc__average_ilc_input_sector_success_rate.pct",),
+    "L2 Compression Ratio": (f"{_COMPRESSION}.pct", f"{_COMPRESSION}.ratio"),
+    "Maximum Sampling Interval": tuple(
+        f"profiler__pmsampler_interval_{measure}" for measure in ("time", "cycles")
+    ),
+    "Predicated-On HFMA Operations Per Cycle": (_HALF("smsp", "hfma_pred_on_x4"),),
+    "Theoretical Predicated-On HFMA Operations": (_HALF("sm", "hfma_pred_on_x4"),),
 }
