@@ -62,7 +62,7 @@ class Instances(Panel):
 
     def _controls(self) -> list[w.Widget]:
         choose = partial(self.set_trait, "counter")
-        self._picker = Picker(choose, label="Counter", placeholder="Search the counters")
+        self._picker = part(Picker, choose, label="Counter", placeholder="Search the counters")
         self._passes = part(w.Dropdown, description="Pass", layout={"width": "110px"})
         self._passes.observe(self._on_pass, "value")
         return [self._picker, self._passes]

@@ -8,7 +8,8 @@ import ipywidgets as w
 import traitlets
 
 from gpuperf_widgets.panels.kit.base import Panel
-from gpuperf_widgets.panels.kit.controls import linked, set_visible, styled
+from gpuperf_widgets.panels.kit.controls import linked, set_visible
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.view import Shown
 
@@ -27,10 +28,14 @@ class Metrics(Panel):
     page = traitlets.Int(0, min=0).tag(redraw=True)
 
     def _controls(self) -> list[w.Widget]:
-        self._box = w.Text(placeholder="Search: bank conflicts, L2 hit rate, part of a name…")
-        self._differing = w.Checkbox(description="Only those that differ", indent=False)
+        self._box = part(
+            w.Text,
+            classes=("gw-search",),
+            placeholder="Search: bank conflicts, L2 hit rate, part of a name…",
+        )
+        self._differing = part(w.Checkbox, description="Only those that differ", indent=False)
         return [
-            styled(linked(self, "text", self._box), "gw-search"),
+            linked(self, "text", self._box),
             linked(self, "differing", self._differing),
         ]
 

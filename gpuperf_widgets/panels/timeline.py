@@ -14,6 +14,7 @@ from gpuperf_widgets.analysis.timeline.tracks import Tracks, window_within
 from gpuperf_widgets.metrics.search.find_metrics import Finder
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import button
+from gpuperf_widgets.panels.kit.parts import part
 from gpuperf_widgets.panels.kit.picker import Picker
 from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.kit.selection import Selection
@@ -100,7 +101,7 @@ class Timeline(Panel):
         return names
 
     def _controls(self) -> list[w.Widget]:
-        self._picker = Picker(self._add_signal, placeholder="Add a signal")
+        self._picker = part(Picker, self._add_signal, placeholder="Add a signal")
         self._plot.observe(self._on_browser_change, "reported")
         self._movers = {
             move: button(label, partial(self._move, *move)) for label, move in _MOVES.items()

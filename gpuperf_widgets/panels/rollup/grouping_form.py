@@ -96,7 +96,7 @@ class GroupingForm:
         self._drop = part(w.Button, description="Drop metric", tooltip="Remove the chosen metric")
         self._drop.on_click(lambda _: self._panel._drop_metric())
 
-        self._add = Picker(self._add_metric, takes_any=True, placeholder="Add a metric")
+        self._add = part(Picker, self._add_metric, takes_any=True, placeholder="Add a metric")
         self._add.finder = ProfileFinder(table, numbers_only=True)
 
         self._peak = part(
