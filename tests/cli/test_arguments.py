@@ -4,11 +4,13 @@ import csv
 import gzip
 import io
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 import gpuperf_widgets as gw
-from gpuperf_widgets.cli import lab_server, main
+from gpuperf_widgets.cli import main
 from tests.aggregation.test_join import BYTES, profiled, traced
 from tests.support.own_metrics import INSTRUCTIONS, TIME, WRITE, figures, launches
 
@@ -76,7 +78,8 @@ def test_the_report_shows_them(monkeypatch):
 
 def test_labs_notebook_defines_them(folder, monkeypatch):
     monkeypatch.setattr("gpuperf_widgets.cli.lab.find_spec", lambda name: True)
-    monkeypatch.setattr(lab_server, "serve", lambda *args, **options: None)
+    no_server = SimpleNamespace(serve=lambda *args, **options: None)
+    monkeypatch.setitem(sys.modules, "gpuperf_widgets.cli.lab_server", no_server)
     monkeypatch.setattr(gw, "explore", lambda ds: None)
     assert main(["lab", "old", *OWN]) == 0
     (cell,) = json.loads((folder / "explore-old.ipynb").read_text())["cells"]
