@@ -76,8 +76,14 @@ def shortened_names(names: Sequence[str], are_paths: Iterable[bool], width: int)
             # These were cut to the same text, so show them from just before they first differ.
             start = max(0, _first_difference([names[row] for row in rows]) - 8)
             for row in rows:
-                short[row] = f"…{names[row][start : start + width - 2]}…"
+                short[row] = _excerpt(names[row], start, width)
     return short
+
+
+def _excerpt(name: str, start: int, width: int) -> str:
+    """Cut a name to a width from some place on, with a mark at each end that is cut."""
+    rest = f"…{name[start:]}" if start else name
+    return rest if len(rest) <= width else f"{rest[: width - 1]}…"
 
 
 def _first_difference(names: list[str]) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuperf_widgets.aggregation.grouping import By, contained, group_rows
-from gpuperf_widgets.analysis.labels import duration, percent, plural, row_names
+from gpuperf_widgets.analysis.labels import duration, partial_coverage, percent, plural, row_names
 from gpuperf_widgets.analysis.occupancy import ONE_SAMPLE
 from gpuperf_widgets.analysis.results import Texts
 from gpuperf_widgets.analysis.thresholds import IDLE
@@ -14,12 +14,13 @@ from gpuperf_widgets.analysis.verdict import Verdicts, verdicts_of
 from gpuperf_widgets.analysis.verdict.wording import limiter_detail, limiter_name
 from gpuperf_widgets.metrics.catalog.names import PROFILED_DURATION
 from gpuperf_widgets.metrics.counts.over_instances import DURATION_COUNTER
+from gpuperf_widgets.metrics.metric import marks
 from gpuperf_widgets.metrics.ncu_command import recorder
 from gpuperf_widgets.metrics.operators.ranges import plain_paths
 from gpuperf_widgets.metrics.table.column import ratio
 from gpuperf_widgets.metrics.table.pace import COUNTERS_SOURCE
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.schema import Floats, Ints, Tool, objects
+from gpuperf_widgets.schema import QUALITIES, Floats, Ints, Tool, objects
 
 #: What is counted in a profile whose rows are of each kind.
 _COUNTED = {
@@ -150,6 +151,7 @@ def overview(table: Table, verdicts: Verdicts | None = None) -> pd.DataFrame:
             **{name: ds[name].values for name in ("operator", "shapes", "category", "module")},
             "launches": ds["launches"].values,
             "duration": table.cycles.duration.value,
+            "duration_quality": objects(QUALITIES)[table.cycles.duration.quality],
             "share": time_shares(table),
             "failed": table.failed & ~table.vacant,
             "limiter": objects(map(limiter_name, state, unit)),
@@ -163,6 +165,12 @@ def overview(table: Table, verdicts: Verdicts | None = None) -> pd.DataFrame:
     )
 
 
+def _timed_share(table: Table) -> float:
+    """Return the fraction of the launches that have a time. Failed rows are told of apart."""
+    launches = table.ds["launches"].values * ~table.failed
+    return float(ratio(launches @ marks(table.cycles.duration)["coverage"][1], launches.sum()))
+
+
 def profile_facts(table: Table) -> list[str]:
     """List the GPUs, the number of launches and their time."""
     ds = table.ds
@@ -174,7 +182,7 @@ def profile_facts(table: Table) -> list[str]:
     facts.append(plural(int(count), _COUNTED[kind]))
     # Several GPUs are traced at the same time, so their times do not add up.
     if (time := total_time(table)) > 0 and (kind != "trace" or count == 1):
-        facts.append(duration(time))
+        facts.append(f"{duration(time)} {partial_coverage(_timed_share(table), False)}".rstrip())
     if table.pace.applies:
         lender = ds.attrs.get(COUNTERS_SOURCE)
         covered = percent(covered_share(table))

@@ -1,4 +1,4 @@
-"""`gpuperf summary`: the findings and the rollup, as a table, CSV or JSON."""
+"""`gpuperf summary`: the findings and the summary as text, or the rollup as CSV or JSON."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import argparse
 import json
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gpuperf_widgets.aggregation.grouping import By
@@ -22,7 +22,7 @@ from gpuperf_widgets.analysis.findings import (
     with_profile_findings,
 )
 from gpuperf_widgets.analysis.findings.facts import Facts
-from gpuperf_widgets.analysis.levels import LAUNCHES, NAMES, RANGES, default_grouping
+from gpuperf_widgets.analysis.levels import LAUNCHES, NAMES, RANGES
 from gpuperf_widgets.analysis.overview import (
     costliest,
     covered_share,
@@ -30,100 +30,118 @@ from gpuperf_widgets.analysis.overview import (
     profile_facts,
     trace_caution,
 )
+from gpuperf_widgets.analysis.summary import own_metrics, telling_grouping, usual_grouping
 from gpuperf_widgets.analysis.summary.flat import (
     default_metrics,
-    metric_label,
     spreadsheet_csv,
     summary_frame,
 )
+from gpuperf_widgets.analysis.summary.lines import Summary, summary_from
+from gpuperf_widgets.analysis.summary.wording import Cell
 from gpuperf_widgets.analysis.time_breakdown import wording
 from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, gpu_times, is_whole_trace
-from gpuperf_widgets.analysis.verdict.wording import unknown_limits, with_coverage
+from gpuperf_widgets.analysis.verdict.wording import unknown_limits
 from gpuperf_widgets.cli import arguments, printable
 from gpuperf_widgets.errors import warn
+from gpuperf_widgets.metrics.catalog.names import FLOPS
 from gpuperf_widgets.metrics.metric import required
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.schema import Tool, source_name, tools_of
+from gpuperf_widgets.plots.summary.sheet import sheet_of
+from gpuperf_widgets.plots.summary.text import aligned, table_text
+from gpuperf_widgets.schema import source_name
 
 _FINDINGS_SHOWN, _NAME_WIDTH = 5, 40
+#: How many characters a table may take when it does not go to a terminal.
+_PIPED_WIDTH = 180
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help=arguments.FILE_HELP)
     arguments.add_grouping(parser, f"{NAMES}, or operator for a PyTorch trace")
     parser.add_argument(
-        "--metrics", metavar="A,B", help="names or short keys (default: unit throughputs)"
+        "--metrics",
+        metavar="A,B",
+        help="further columns, by name or short key, such as sm,l2,occupancy (default: your own "
+        "metrics, and in CSV and JSON the unit throughputs)",
     )
     parser.add_argument(
         "--skipna", action="store_true", help="where some kernels lack a metric, use the rest"
     )
-    parser.add_argument("--format", choices=("table", "csv", "json"), default="table")
-    arguments.add_definitions(parser)
+    parser.add_argument(
+        "--format",
+        choices=("table", "csv", "json"),
+        default="table",
+        help="the table has the costliest rows first, and leaves out remarks and findings that a "
+        "terminal has no room for. CSV and JSON are in launch order (default: table)",
+    )
     arguments.add_counters(parser)
+    arguments.add_definitions(parser)
     arguments.add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     table = Table(arguments.load_joined(args))
-    metrics = args.metrics.split(",") if args.metrics else default_metrics(table)
+    metrics = args.metrics.split(",") if args.metrics else []
     for name in metrics:
         required(table, name)
-    by = arguments.grouping(args.by or (RANGES if args.depth else _default_grouping(table)))
+    by = _grouping(table, args)
     rolled = roll(table, by, depth=args.depth, skipna=args.skipna)
     for text in rolled.notes:
         warn(text)
     if caution := trace_caution(table, "--rows trace"):
         warn(caution)
-    operators = Table(rolled.profile)
-    frame = summary_frame(operators, metrics)
+    facts, way = Facts(Table(rolled.profile)), by if isinstance(by, str) else ""
+    if args.format == "csv":
+        print(spreadsheet_csv(_flat(table, facts, metrics, way)), end="")
+        return 0
+    own = findings_from(facts)
+    findings = with_profile_findings(own, table, rolled.members.groups)
+    if args.format == "json":
+        print(_json(table, _flat(table, facts, metrics, way), findings))
+        return 0
+    summary = summary_from(facts, own, metrics or _metrics_to_print(table, facts))
+    if way == LAUNCHES:
+        names = labels.launch_names(facts.table.ds)
+        summary = replace(summary, remarks=summary.remarks.assign(name=names), noun="launch")
+    print(printable(_text(table, summary.take(costliest(facts.table)), findings)))
+    if unknown := unknown_limits(facts.verdicts):
+        print(f"\n{unknown}")
+    return 0
+
+
+def _grouping(table: Table, args: argparse.Namespace) -> By:
+    if args.by or args.depth:
+        return arguments.grouping(args.by or RANGES)
+    # Programs read the rows of CSV and JSON, so those are never refined.
+    return telling_grouping(table) if args.format == "table" else usual_grouping(table)
+
+
+def _metrics_to_print(table: Table, facts: Facts) -> list[str]:
+    """Choose the user's own metrics and, if no unit's throughput was measured, what else was."""
+    if facts.verdicts.figure.known.any():
+        return own_metrics([table])
+    others = default_metrics(table) if table[FLOPS].empty else [FLOPS]
+    return [*others, *own_metrics([table])]
+
+
+def _flat(table: Table, facts: Facts, metrics: list[str], by: str) -> pd.DataFrame:
+    """Return the lines of CSV and JSON, in the order of their first launches."""
+    operators = facts.table
+    frame = summary_frame(operators, metrics or default_metrics(table))
     if by == LAUNCHES:
         frame.insert(0, "kernel_name", operators.ds["kernel_name"].values)
-    facts = Facts(operators)
     lines = overview(operators, facts.verdicts)
     if lines["throughput"].notna().any():
         frame["busiest"] = lines["busiest"].to_numpy()
         frame["limiter"] = lines["limiter"].to_numpy()
-    details = map(with_coverage, lines["detail"], lines["covered"])
-    limits = [" ".join(words).strip() for words in zip(lines["limiter"], details, strict=True)]
-    if "limiter" not in frame:
-        limits = lines["unrecorded"].tolist()
     if by in (LAUNCHES, NAMES):
         frame["label"] = operators.ds["label"].values
-    if args.format == "csv":
-        print(spreadsheet_csv(frame), end="")
-        return 0
-    findings = with_profile_findings(findings_from(facts), table, rolled.members.groups)
-    if args.format == "json":
-        print(_json(table, frame, findings))
-    else:
-        frame = _without_repeated_coverage(frame, operators)
-        frame = frame.assign(name=_names(operators, by), limit_in_words=limits)
-        if is_whole_trace(table.ds) and by != LAUNCHES:
-            frame = frame.iloc[costliest(operators)]
-        print(printable(_text(table, frame, findings)))
-        if unknown := unknown_limits(facts.verdicts):
-            print(f"\n{unknown}")
-    return 0
-
-
-def _without_repeated_coverage(frame: pd.DataFrame, operators: Table) -> pd.DataFrame:
-    """Leave it to a joined row's limit to say how much of its time has counters."""
-    if "limiter" not in frame:
-        return frame
-    columns = [f"{name}_coverage" for name in frame.attrs["units"]]
-    share = operators.pace.share
-    return frame.assign(
-        **{n: frame[n].mask(np.isclose(frame[n], share), 1) for n in columns if n in frame}
-    )
-
-
-def _default_grouping(table: Table) -> str:
-    return default_grouping(table) if tools_of(table.ds) == [Tool.TORCH] else NAMES
-
-
-def _names(operators: Table, by: By) -> list[str]:
-    ds = operators.ds
-    return labels.launch_names(ds) if by == LAUNCHES else labels.short_names(ds, _NAME_WIDTH)
+    if not metrics and (own := own_metrics([table])):
+        added = summary_frame(operators, own)
+        units = frame.attrs["units"] | added.attrs["units"]
+        frame = frame.assign(**{name: added[name] for name in added if name not in frame})
+        frame.attrs["units"] = units
+    return frame
 
 
 def _json(table: Table, frame: pd.DataFrame, findings: pd.DataFrame) -> str:
@@ -151,13 +169,16 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def _text(table: Table, frame: pd.DataFrame, findings: pd.DataFrame) -> str:
+def _text(table: Table, summary: Summary, findings: pd.DataFrame) -> str:
     simulated = ["SIMULATED"] if table.ds["simulated"].values.any() else []
     title = " · ".join([labels.profile_title(table.ds), *simulated, *profile_facts(table)])
-    operators = _aligned(_operator_rows(frame))
-    found = _findings_text(findings, frame["name"], least_to_lead(table))
-    blocks = [title, *_breakdown_text(table), found, operators]
-    return "\n\n".join(filter(None, [*blocks, labels.signs_in(operators)]))
+    sheet = sheet_of(summary, list(summary.values), _NAME_WIDTH)
+    names = dict(zip(summary.values.index, sheet.columns[0].cells, strict=True))
+    found = _findings_text(findings, names, least_to_lead(table))
+    operators = table_text(sheet, shutil.get_terminal_size((_PIPED_WIDTH, 24)).columns)
+    notes = [textwrap.fill(note, _width()) for note in sheet.notes]
+    blocks = [title, *_breakdown_text(table), found, operators, "\n".join(notes)]
+    return "\n\n".join(filter(None, blocks))
 
 
 def _breakdown_text(table: Table) -> list[str]:
@@ -166,14 +187,14 @@ def _breakdown_text(table: Table) -> list[str]:
         return []
     gpus = gpu_times(table.ds)
     start, parts = wording.headline(gpus)
-    rows = [["", "Window", *wording.ACTIVITY_NAMES.values(), ""]]
+    rows = [["", "Window", *wording.ACTIVITY_NAMES.values()]]
     for gpu in gpus:
         shares = map(labels.percent, wording.shares([gpu]).values())
-        rows.append([labels.shorten(gpu.name), labels.duration(gpu.window.length), *shares, ""])
+        rows.append([labels.shorten(gpu.name), labels.duration(gpu.window.length), *shares])
     step, command = wording.next_step(gpus, table)
     return [
         textwrap.fill(f"{start} {', '.join(parts)}.", _width()),
-        _aligned(rows) if len(gpus) > 1 else "",
+        aligned(rows, "l" + "r" * (len(rows[0]) - 1)) if len(gpus) > 1 else "",
         step and f"{textwrap.fill(f'Next: {step}', _width())}\n  {command}".rstrip(),
     ]
 
@@ -182,10 +203,10 @@ def _width() -> int:
     return min(shutil.get_terminal_size((100, 24)).columns, 120)
 
 
-def _findings_text(findings: pd.DataFrame, names: pd.Series[str], least: float) -> str:
+def _findings_text(findings: pd.DataFrame, names: Mapping[Any, Cell], least: float) -> str:
     lines, shown = [], findings[~(findings["time_at_stake"] < least)].head(_FINDINGS_SHOWN)
     for finding in shown.to_dict("records"):
-        name = names[finding["kernel"]] if finding["scope"] == ROW else "The whole profile"
+        name = names[finding["kernel"]].text if finding["scope"] == ROW else "The whole profile"
         where = f" at {finding['location']}" if finding["location"] else ""
         text = (
             f"{labels.shorten(name, _NAME_WIDTH)} [{finding['code']}{where}]: {finding['summary']}"
@@ -193,26 +214,4 @@ def _findings_text(findings: pd.DataFrame, names: pd.Series[str], least: float) 
         lines += textwrap.wrap(text, _width(), initial_indent="* ", subsequent_indent="  ")
     if (more := len(findings) - len(shown)) > 0:
         lines.append(f"  ({more:,} more, and the advice, with --format json)")
-    return "\n".join(lines)
-
-
-def _operator_rows(frame: pd.DataFrame) -> list[list[str]]:
-    """Return the cells of the table, with its header first."""
-    units, heading = frame.attrs["units"], "Limit" if "limiter" in frame else ""
-    rows = [["Operator", "Launches", "Time", "Share", *map(metric_label, units), heading]]
-    for line in frame.to_dict("records"):
-        cells = [labels.short_path(line["name"], _NAME_WIDTH), f"{line['launches']:,}"]
-        cells += [labels.marked_duration(line), labels.percent(line["time_pct"])]
-        cells += [labels.marked_quantity(line, metric, unit) for metric, unit in units.items()]
-        rows.append([*cells, line["limit_in_words"]])
-    return rows
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Lay cells out in columns. The first and the last are set to the left, the rest right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for first, *middle, last in rows:
-        cells = [first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]
-        lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)

@@ -14,7 +14,7 @@ from gpuperf_widgets.analysis.compare.pairing import ALL
 from gpuperf_widgets.analysis.compare.variants import line_up
 from gpuperf_widgets.analysis.levels import LABELS, LAUNCHES, NAMES, default_grouping
 from gpuperf_widgets.analysis.overview import costliest, is_rolled_up, time_shares
-from gpuperf_widgets.analysis.summary.lines import Summary, summary_of_rows
+from gpuperf_widgets.analysis.summary.lines import SPEEDUP, UNITS, Summary, summary_of_rows
 from gpuperf_widgets.analysis.summary.variants import side_by_side
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.catalog.kernel_names import LAUNCHERS
@@ -41,12 +41,19 @@ def telling_grouping(table: Table) -> By:
     return by if (keys == names).all() else np.where(keys == "", OTHER, keys)
 
 
+def own_metrics(tables: Sequence[Table]) -> list[str]:
+    """List the metrics that a user defined, which a summary shows unless it is told otherwise."""
+    names = dict.fromkeys(name for table in tables for name in table.definitions)
+    return [name for name in names if name not in UNITS and name != SPEEDUP]
+
+
 def summarise(
-    table: Table, by: By = None, metrics: Sequence[str] = (), top: int | None = None
+    table: Table, by: By = None, metrics: Sequence[str] | None = None, top: int | None = None
 ) -> tuple[Summary, list[str]]:
     """Summarise a profile, costliest first, and return the rollup's warnings with it."""
     if not table.size:
         raise ProfileError("the profile has no kernels to summarise.")
+    metrics = own_metrics([table]) if metrics is None else metrics
     for name in metrics:
         required(table, name)
     rows, notes = _rows(table, by)
@@ -61,12 +68,13 @@ def summarise(
 def summarise_variants(
     profiles: Mapping[Hashable, xr.Dataset],
     by: By = None,
-    metrics: Sequence[str] = (),
+    metrics: Sequence[str] | None = None,
     top: int | None = None,
 ) -> tuple[Summary, list[str]]:
     """Set variants side by side, and return the warnings about comparing them."""
     lineup = line_up(profiles, by)
     tables = [variant.run.rows for variant in lineup.variants]
+    metrics = own_metrics(tables) if metrics is None else metrics
     for name in metrics:
         # A metric is NaN in the variants that lack it, but one of them must have it.
         if all(table[name].empty for table in tables):

@@ -11,6 +11,7 @@ import numpy as np
 from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, partial_coverage, quantity
 from gpuperf_widgets.analysis.summary.flat import metric_label
 from gpuperf_widgets.analysis.summary.lines import SPEEDUP, UNITS, Summary
+from gpuperf_widgets.analysis.verdict.wording import listed
 
 _HEADINGS = {
     "launches": "Launches",
@@ -26,6 +27,13 @@ _HEADINGS = {
 }
 #: The remark that stands beside the values of a column.
 _REMARKS = {"flops_per_second": "precisions", "pct_of_roof": "roof", "limiter": "detail"}
+#: What a column is made from, and the panel whose metrics include that.
+_RECORDED_FOR = {
+    "time": ("the time", "speed_of_light"),
+    "flops_per_second": ("FLOPs", "roofline"),
+    "bytes_per_second": ("DRAM traffic", "roofline"),
+    "pct_of_peak": ("unit throughputs", "speed_of_light"),
+}
 #: The columns that hold words.
 WORDS = ("limiter", "finding")
 
@@ -95,11 +103,18 @@ def _partials(summary: Summary, column: str) -> Iterator[str]:
         yield "" if is_said else partial_coverage(own, is_timed)
 
 
-def uncounted_note(summary: Summary) -> str:
-    """Say why rows that use the tensor cores have no rate of arithmetic. Empty if all have."""
-    if not summary.remarks["uncounted"].any():
-        return ""
-    return (
-        "Rows that use the tensor cores have no FLOP/s, because those operations were not "
-        "recorded. For the command that records them, run: gpuperf plan --panels roofline"
-    )
+def on_what_is_missing(summary: Summary, columns: Sequence[str]) -> list[str]:
+    """Say which of these columns lack figures, and how to get the command that records them."""
+    values = summary.values
+    lacking = [name for name in _RECORDED_FOR if name in columns and values[name].isna().all()]
+    # A profile can hold the counts for a rate and lack only the time.
+    lacking = ["time"] if "time" in lacking else lacking
+    missing = dict(_RECORDED_FOR[name] for name in lacking)
+    if "flops_per_second" in columns and summary.remarks["uncounted"].any():
+        missing = missing or {"the operations of rows that use the tensor cores": "roofline"}
+    if not missing or summary.remarks["failed"].all():
+        return []
+    panels = ",".join(dict.fromkeys(missing.values()))
+    return [
+        f"Not recorded: {listed(list(missing))}. For the command, run: gpuperf plan --panels {panels}"
+    ]

@@ -53,7 +53,7 @@ def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False)
     written = {
         "order": _name_cell(line, grouped),
         "launches": launches,
-        "duration": join(duration(line.duration)),
+        "duration": join(duration(line.duration, line.duration_quality)),
         "share": meter(line.share, theme.GREY, percent(line.share)),
         "covered": join(percent(line.covered)) if line.covered else muted("none"),
         "limiter": _limit_cell(line, colour),

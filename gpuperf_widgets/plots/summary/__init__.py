@@ -84,7 +84,7 @@ def summary(
     >>> gw.summary({"old": ds, "new": ds})["speedup"].tolist()
     [1.0, 1.0]
     """
-    names = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
+    names = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
     if top is not None and (
         isinstance(top, bool) or not isinstance(top, int | np.integer) or top < 1
     ):

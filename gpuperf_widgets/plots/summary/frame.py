@@ -15,6 +15,7 @@ from gpuperf_widgets.schema import Ints
 
 #: How many rows are shown of a table that has more than pandas' option `display.max_rows`.
 _FIRST_ROWS = 20
+_NAME_IN_HTML, _NAME_IN_TEXT = 80, 40
 
 
 class SummaryFrame(pd.DataFrame):
@@ -70,7 +71,7 @@ class SummaryFrame(pd.DataFrame):
         known = [name for name in self.columns if name in source.values]
         return [name for name in known if self[name].equals(source.values[name])]
 
-    def _sheet(self) -> Sheet | None:
+    def _sheet(self, name_width: int) -> Sheet | None:
         """Word the rows that fit, or return None if nothing of the summary is left in them."""
         most = pd.get_option("display.max_rows")
         shown = self.head(min(most, _FIRST_ROWS)) if most and len(self) > most else self
@@ -78,14 +79,16 @@ class SummaryFrame(pd.DataFrame):
         if source is None or not (own := self._unchanged(source)):
             return None
         others = pd.DataFrame(shown.drop(columns=own))
-        return sheet_of(source.take(np.arange(len(shown))), own, others, len(self) - len(shown))
+        return sheet_of(
+            source.take(np.arange(len(shown))), own, name_width, others, len(self) - len(shown)
+        )
 
     def _repr_html_(self) -> str | None:
-        sheet = self._sheet()
+        sheet = self._sheet(_NAME_IN_HTML)
         if sheet is None or not pd.get_option("display.notebook_repr_html"):
             return super()._repr_html_()  # type: ignore[misc,no-any-return]
         return str(sheet_html(sheet))
 
     def __repr__(self) -> str:
-        sheet = self._sheet()
+        sheet = self._sheet(_NAME_IN_TEXT)
         return super().__repr__() if sheet is None else sheet_text(sheet)

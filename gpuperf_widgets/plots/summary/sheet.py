@@ -15,7 +15,6 @@ from gpuperf_widgets.analysis.summary.wording import Cell
 
 #: The key of the column that names the rows.
 NAME = "(name)"
-_NAME_WIDTH = 40
 
 
 class Written(NamedTuple):
@@ -36,10 +35,14 @@ class Sheet(NamedTuple):
 
 
 def sheet_of(
-    summary: Summary, keys: Sequence[str], others: pd.DataFrame | None = None, more: int = 0
+    summary: Summary,
+    keys: Sequence[str],
+    name_width: int,
+    others: pd.DataFrame | None = None,
+    more: int = 0,
 ) -> Sheet:
     """Write some of a summary's columns, and any `others`. `more` rows were left out."""
-    keys = wording.worth_showing(summary, keys) or keys
+    asked, keys = keys, wording.worth_showing(summary, keys) or keys
     columns = [
         Written(key, wording.heading(key), wording.cells(summary, key), key in wording.WORDS)
         for key in keys
@@ -49,31 +52,31 @@ def sheet_of(
     # A speed-up is read beside its time, and the finding is long enough to hide what follows it.
     places = {"launches": -3, "time": -2, SPEEDUP: -1, "finding": 1}
     columns.sort(key=lambda column: places.get(column.key, 0))
-    columns = [*_row_headings(summary), *columns]
+    columns = [*_row_headings(summary, name_width), *columns]
     figures = (cell.text for column in columns if not column.is_words for cell in column.cells)
     notes = [
         f"… and {plural(more, 'more row')}." if more else "",
         signs_in(*figures),
-        wording.uncounted_note(summary) if "time" in keys else "",
+        *wording.on_what_is_missing(summary, asked),
         *(summary.notes if SPEEDUP in keys else ()),
     ]
     return Sheet(summary, columns, list(filter(None, notes)))
 
 
-def _row_headings(summary: Summary) -> list[Written]:
+def _row_headings(summary: Summary, width: int) -> list[Written]:
     """Name the rows. Variants of one row that follow each other share its name."""
     remarks = summary.remarks
     full = remarks["name"].tolist()
     distinct = list(dict.fromkeys(full))
     are_paths = [summary.noun != "launch"] * len(distinct)
-    short = dict(zip(distinct, shortened_names(distinct, are_paths, _NAME_WIDTH), strict=True))
+    short = dict(zip(distinct, shortened_names(distinct, are_paths, width), strict=True))
     states = ["failed" if failed else "" for failed in remarks["failed"]]
     title = "Kernel" if summary.noun == "launch" else summary.noun.capitalize()
     if "variant" not in remarks:
         beside = [state or why for state, why in zip(states, remarks["unrecorded"], strict=True)]
         return [Written(NAME, title, list(map(Cell, map(short.__getitem__, full), beside)), True)]
     names = [Cell(short[name] if name != last else "") for last, name in pairwise([None, *full])]
-    ran = shortened_names(remarks["ran"].tolist(), [False] * len(full), _NAME_WIDTH)
+    ran = shortened_names(remarks["ran"].tolist(), [False] * len(full), width)
     beside = [state or own for state, own in zip(states, ran, strict=True)]
     variants = list(map(Cell, remarks["variant"], beside))
     return [Written(NAME, title, names, True), Written("", "Variant", variants, True)]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 
-from gpuperf_widgets.analysis.labels import shorten
+from gpuperf_widgets.analysis.summary.wording import Cell
 from gpuperf_widgets.errors import printable
 from gpuperf_widgets.plots.summary.sheet import Sheet, Written
 
-_LONGEST_FINDING = 70
+#: A metric's name that is longer than this goes over several lines of the header.
+_HEADING_WIDTH = 24
+_JOINT = re.compile(r"(?<=[_.])(?!_)")
 
 
 def sheet_text(sheet: Sheet) -> str:
@@ -17,28 +21,57 @@ def sheet_text(sheet: Sheet) -> str:
     return printable("\n".join([*marks, table_text(sheet), *sheet.notes]))
 
 
-def table_text(sheet: Sheet) -> str:
-    """Write a sheet's table."""
-    columns = [_column(column) for column in sheet.columns]
-    sides = "".join("l" if column.is_words else "r" for column in sheet.columns)
-    return aligned(list(zip(*columns, strict=True)), sides)
+def table_text(sheet: Sheet, width: float = math.inf) -> str:
+    """Write a sheet's table, in which a finding is given by its code.
+
+    To keep within `width`, first the remarks on the figures are left out, and then the findings.
+    """
+    codes = [Cell(code) for code in sheet.summary.remarks["code"]]
+    whole = [c._replace(cells=codes) if c.key == "finding" else c for c in sheet.columns]
+    terse = list(map(_without_remarks, whole))
+    for columns in (whole, terse, [column for column in terse if column.key != "finding"]):
+        text = _table(columns)
+        if max(map(len, text.splitlines())) <= width:
+            break
+    return text
 
 
-def _column(column: Written) -> list[str]:
-    if column.key == "finding":
-        texts = [cell.text for cell in column.cells]
-        cut = _LONGEST_FINDING
-        return [column.heading, *(f"{text[:cut]}…" if text[cut:] else text for text in texts)]
+def _without_remarks(column: Written) -> Written:
     if column.is_words:
-        cells = [shorten(f"{cell.text} {cell.remark}", 120) for cell in column.cells]
-        return [column.heading, *cells]
+        return column
+    return column._replace(cells=[cell._replace(remark="") for cell in column.cells])
+
+
+def _table(columns: Sequence[Written]) -> str:
+    headings = [_heading_lines(column.heading) for column in columns]
+    height = max(map(len, headings))
+    written = [
+        _column(column, [""] * (height - len(heading)) + heading)
+        for column, heading in zip(columns, headings, strict=True)
+    ]
+    sides = "".join("l" if column.is_words else "r" for column in columns)
+    return aligned(list(zip(*written, strict=True)), sides)
+
+
+def _heading_lines(heading: str) -> list[str]:
+    lines = [""]
+    for piece in _JOINT.split(heading):
+        if lines[-1] and len(lines[-1] + piece) > _HEADING_WIDTH:
+            lines.append("")
+        lines[-1] += piece
+    return lines
+
+
+def _column(column: Written, heading: list[str]) -> list[str]:
+    if column.is_words:
+        form = "{} {}" if column.key == "limiter" else "{} ({})"
+        texts = (form.format(*cell) if cell.remark else cell.text for cell in column.cells)
+        return [*heading, *(printable(" ".join(text.split())) for text in texts)]
     # Numbers are set to the right, so their remarks are padded to leave them in line.
     width = max(len(cell.remark) for cell in column.cells)
-    cells = []
-    for cell in column.cells:
-        figure = f"{cell.text} {cell.partial}".rstrip()
-        cells.append(f"{figure} {cell.remark:{width}}" if width else figure)
-    return [column.heading + " " * (width and width + 1), *cells]
+    lines = [(line, "") for line in heading]
+    lines += [(f"{cell.text} {cell.partial}".rstrip(), cell.remark) for cell in column.cells]
+    return [f"{figure} {remark:{width}}" if width else figure for figure, remark in lines]
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
