@@ -10,7 +10,7 @@ import xarray as xr
 
 from gpuperf_widgets.aggregation.grouping import By
 from gpuperf_widgets.analysis.compare import compared
-from gpuperf_widgets.analysis.compare.pairing import ALL, NAME, NVTX, ORDER
+from gpuperf_widgets.analysis.compare.pairing import NVTX, PAIRINGS
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.parts import part
@@ -18,8 +18,6 @@ from gpuperf_widgets.plots.catalogue import TOPICS
 from gpuperf_widgets.plots.compare import CompareState, pairs_of
 from gpuperf_widgets.plots.kit.markup import caution
 from gpuperf_widgets.schema import as_profile
-
-_PAIRINGS = {"Best match": None, "NVTX": NVTX, "Name": NAME, "Order": ORDER, "Totals": ALL}
 
 
 class Compare(Panel):
@@ -64,7 +62,7 @@ class Compare(Panel):
         if self._is_embedded:
             return []
         has_ranges = any(any(as_profile(run)["nvtx"].values) for run in self._runs)
-        labels = [label for label, by in _PAIRINGS.items() if by != NVTX or has_ranges]
+        labels = [label for label, by in PAIRINGS.items() if by != NVTX or has_ranges]
         self._buttons = part(w.ToggleButtons, options=labels, description="Pair by")
         self._buttons.observe(self._on_button, "value")
         return [self._buttons]
@@ -82,7 +80,7 @@ class Compare(Panel):
     def _on_button(self, change: Any) -> None:
         if change["new"] not in (None, _button_for(self.by)):
             try:
-                self.by = _PAIRINGS[change["new"]]
+                self.by = PAIRINGS[change["new"]]
             except ProfileError as error:
                 self._above.value = caution(str(error)) + self._view.above
 
@@ -98,5 +96,5 @@ class Compare(Panel):
 
 def _button_for(by: By) -> str | None:
     """Return the label of the button for a way of pairing, or None if it has no button."""
-    labels = {pairing: label for label, pairing in _PAIRINGS.items()}
+    labels = {pairing: label for label, pairing in PAIRINGS.items()}
     return labels.get(by) if isinstance(by, str | None) else None

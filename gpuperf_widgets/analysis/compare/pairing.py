@@ -20,6 +20,8 @@ from gpuperf_widgets.schema import Ints, objects, source_name
 #: The ways to pair that have a name of their own. Any other `by` is passed on to `group_rows`.
 NVTX, NAME, ORDER, ALL = "nvtx", "name", "order", "all"
 OPERATOR = "operator"
+#: The ways that a menu offers, by their labels.
+PAIRINGS = {"Best match": None, "NVTX": NVTX, "Name": NAME, "Order": ORDER, "Totals": ALL}
 _MOST_NAMES = 3
 
 

@@ -15,6 +15,7 @@ from gpuperf_widgets.analysis.compare.pairing import ORDER, Part, added_up, is_p
 from gpuperf_widgets.analysis.compare.runs import Run, Side
 from gpuperf_widgets.analysis.compare.wording import time_change
 from gpuperf_widgets.analysis.results import quality_flags
+from gpuperf_widgets.analysis.verdict.wording import listed
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.catalog.kernel_names import LAUNCHERS
 from gpuperf_widgets.metrics.operators import labels_of
@@ -48,6 +49,32 @@ class Lineup:
     names: list[str]
     warnings: list[str]
 
+    def places(self) -> pd.DataFrame:
+        """Order all the variants' rows, whose positions in turn are the index.
+
+        Each has its `piece`, its `variant`'s position and its `row` in that. A piece's rows stand
+        together, and its `rank` is by its time in the first variant that has it.
+        """
+        sizes = [len(variant.pieces) for variant in self.variants]
+        pieces = np.concatenate([variant.pieces for variant in self.variants])
+        times = np.concatenate([each.run.table.cycles.duration.value for each in self.variants])
+        _, first = np.unique(pieces, return_index=True)
+        by_cost = np.argsort(-np.nan_to_num(times[first]), kind="stable")
+        places = {
+            "piece": pieces,
+            "rank": np.argsort(by_cost)[pieces],
+            "variant": np.repeat(np.arange(len(sizes)), sizes),
+            "row": np.concatenate(list(map(np.arange, sizes))),
+        }
+        return pd.DataFrame(places).sort_values("rank", kind="stable")
+
+    def totals(self) -> list[str]:
+        """Say how each variant compares as a whole, unless its one row says so already."""
+        first, *others = self.variants
+        if len(self.names) == 1 and not first.run.frames.any():
+            return []
+        return [f"From {first.key} to {each.key}. {each.change}" for each in others]
+
     def ran(self) -> list[list[str]]:
         """Name, for each row of each variant, the kernels that not all the variants have there."""
         labels: list[dict[int, set[str]]] = []
@@ -75,6 +102,8 @@ def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:
     keys, tables = list(profiles), [_table(key, ds) for key, ds in profiles.items()]
     if not keys:
         raise ValueError("there are no variants. Give a dict of name to profile")
+    if len(set(map(str, keys))) < len(keys) or None in keys:
+        raise ValueError(f"each variant needs a name of its own, other than None, but got {keys}")
     first = tables[0]
     pairings = [pair_rows(first.ds, table.ds, by) for table in tables[1:] or tables]
     names, members = _pieces(first.size, pairings)
@@ -89,7 +118,8 @@ def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:
 
     base = first_run(list(members[0]))
     unchanged = Column.of(np.where(base.duration.value > 0, 1.0, np.nan))
-    variants, warnings = [Variant(keys[0], base, np.array(list(members[0])), unchanged, "")], []
+    variants = [Variant(keys[0], base, np.array(list(members[0])), unchanged, "")]
+    warned: dict[str, list[str]] = {}
     for key, table, own in zip(keys[1:], tables[1:], members[1:], strict=False):
         paired = [piece for piece in members[0] if piece in own]
         gone = [piece for piece in members[0] if piece not in own]
@@ -106,7 +136,9 @@ def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:
         result = times_of([parts[piece] for piece in paired], sides, by)
         speedup = _speedup(result, len(new))
         variants.append(Variant(key, run, np.array(paired + new), speedup, time_change(result)))
-        warnings += [f"From {keys[0]} to {key}: {text}" for text in result.attrs["warnings"]]
+        for text in result.attrs["warnings"]:
+            warned.setdefault(text, []).append(str(key))
+    warnings = [f"From {keys[0]} to {listed(own)}. {text}" for text, own in warned.items()]
     return Lineup(variants, names, warnings)
 
 

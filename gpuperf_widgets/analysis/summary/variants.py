@@ -11,50 +11,34 @@ import pandas as pd
 from gpuperf_widgets.analysis.compare.variants import Lineup, Variant
 from gpuperf_widgets.analysis.summary.lines import SPEEDUP, Summary, summary_of_rows
 from gpuperf_widgets.metrics.metric import marks
-from gpuperf_widgets.schema import Floats, Ints, objects
+from gpuperf_widgets.schema import objects
 
 
 def side_by_side(lineup: Lineup, metrics: Sequence[str], top: int | None = None) -> Summary:
     """Summarise the `top` costliest pieces of work, with a line for each variant that has one."""
-    variants = lineup.variants
-    own = [_summary(variant, metrics) for variant in variants]
-    pieces = np.concatenate([variant.pieces for variant in variants])
-    owners = np.repeat(np.arange(len(variants)), [len(variant.pieces) for variant in variants])
-    keys = pd.Index([variant.key for variant in variants], tupleize_cols=False)
+    own = [_summary(variant, metrics) for variant in lineup.variants]
+    places = lineup.places()
+    places = places if top is None else places[places["rank"] < top]
+    pieces, owners = places["piece"].to_numpy(), places["variant"].to_numpy()
+    keys = pd.Index([variant.key for variant in lineup.variants], tupleize_cols=False)
     index = pd.MultiIndex([lineup.names, keys], [pieces, owners], names=["kernel", "variant"])
 
-    def stacked(part: str) -> pd.DataFrame:
-        return pd.concat([getattr(summary, part) for summary in own]).set_axis(index)
+    def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(tables).take(places.index).set_axis(index)
 
-    remarks = stacked("remarks").assign(
-        name=objects(lineup.names)[pieces],
-        variant=objects(map(str, keys))[owners],
-        ran=np.concatenate(list(map(objects, lineup.ran()))),
-    )
-    units = {
-        name: next(filter(None, (each.units[name] for each in own)), "") for name in own[0].units
-    }
-    notes = [f"{each.key} against {keys[0]}. {each.change}" for each in variants[1:]]
-    whole = Summary(
-        stacked("values"),
-        stacked("quality"),
-        stacked("coverage"),
-        remarks,
+    remarks = [each.remarks.assign(ran=ran) for each, ran in zip(own, lineup.ran(), strict=True)]
+    names = {"name": objects(lineup.names)[pieces], "variant": objects(map(str, keys))[owners]}
+    # A variant that lacks a metric may not know its unit.
+    units = {name: max(each.units[name] for each in own) for name in own[0].units}
+    return Summary(
+        stacked([each.values for each in own]),
+        stacked([each.quality for each in own]),
+        stacked([each.coverage for each in own]),
+        stacked(remarks).assign(**names),
         units,
         own[0].noun,
-        # With one piece of work, its lines say all that there is to say.
-        notes if len(lineup.names) > 1 else (),
+        lineup.totals(),
     )
-    return whole.take(costliest_together(whole.values["time"].to_numpy(), pieces, top))
-
-
-def costliest_together(times: Floats, pieces: Ints, top: int | None = None) -> Ints:
-    """Order lines by their piece's time in the first variant that has it, and keep `top` pieces."""
-    _, first = np.unique(pieces, return_index=True)
-    rank = np.argsort(np.argsort(-np.nan_to_num(times[first]), kind="stable"))[pieces]
-    order = np.argsort(rank, kind="stable")
-    found: Ints = order if top is None else order[rank[order] < top]
-    return found
 
 
 def _summary(variant: Variant, metrics: Sequence[str]) -> Summary:

@@ -35,6 +35,7 @@ _SEARCHED = (
 _NUMBERS = {
     "launches": "launches",
     "duration": "ns",
+    "speedup": "speed-up",
     "share": "% of time",
     "limiter": "limit",
     "throughput": "% of peak",
@@ -76,8 +77,17 @@ class RowList(Scripted):
         super().__init__(page={"columns": [], "rows": [], "summary": ""}, **traits)
         self.on_msg(self._receive)
 
-    def fill(self, table: Table, whole: Table | None = None, query: str = "") -> None:
-        """List a profile's rows. If they are part of a `whole`, their shares are of its time."""
+    def fill(
+        self,
+        table: Table,
+        whole: Table | None = None,
+        query: str = "",
+        variants: pd.DataFrame | None = None,
+    ) -> None:
+        """List a profile's rows. If they are part of a `whole`, their shares are of its time.
+
+        Rows that are `variants` bring columns of their own.
+        """
         self._grouped, self._noun = is_rolled_up(table), row_noun(table)
         signatures = table.ds["demangled"].values
         self._lines = overview(table).assign(order=np.arange(table.size), signature=signatures)
@@ -85,6 +95,9 @@ class RowList(Scripted):
             self._lines["share"] = 100 * ratio(
                 self._lines["duration"].to_numpy(), total_time(whole)
             )
+        if variants is not None:
+            self._lines = self._lines.assign(**{str(name): own for name, own in variants.items()})
+            self._noun = "row"
         self._columns = headings(self._lines, self._grouped, self._noun)
         with self.hold_sync():
             self.query = query
@@ -112,7 +125,7 @@ class RowList(Scripted):
         lines["detail"] = list(map(with_coverage, lines["detail"], lines["covered"]))
         lines["limiter"] = (lines["limiter"] + " " + lines["detail"]).str.strip()
         lines["throughput"] = list(map(percent, lines["throughput"], lines["quality"]))
-        return lines[list(_NUMBERS)].rename(columns=_NUMBERS)
+        return lines[[name for name in _NUMBERS if name in lines]].rename(columns=_NUMBERS)
 
     def _receive(self, _: object, message: dict[str, int], buffers: object) -> None:
         if "open" in message and self._on_open is not None:

@@ -31,11 +31,16 @@ def headings(lines: pd.DataFrame, grouped: bool, noun: str) -> list[Heading]:
             "order", noun.capitalize() if grouped else "Kernel", "l", "", "Sort by launch order"
         )
     ]
+    if "speedup" in lines:
+        found = [Heading("order", "Variant", "l", "", "Keep the variants of each kernel together")]
     if grouped or (lines["launches"] > 1).any():
         found.append(Heading("launches", "Launches", "r", "76px"))
     if lines["duration"].notna().any():
         found.append(Heading("duration", "Time", "r", "72px"))
-        found.append(Heading("share", "Share of time", "r", "112px"))
+        if "speedup" in lines:
+            found.append(Heading("speedup", "Speed-up", "r", "84px", "Over the first variant"))
+        if "speedup" not in lines or (lines["share"] < 100).any():
+            found.append(Heading("share", "Share of time", "r", "112px"))
     if (lines["covered"] < 100).any():
         found.append(Heading("covered", "Counters", "r", "76px", "How much of its time has them"))
     if lines["throughput"].notna().any():
@@ -54,6 +59,7 @@ def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False)
         "order": _name_cell(line, grouped),
         "launches": launches,
         "duration": join(duration(line.duration, line.duration_quality)),
+        "speedup": join(getattr(line, "speedup_text", "")),
         "share": meter(line.share, theme.GREY, percent(line.share)),
         "covered": join(percent(line.covered)) if line.covered else muted("none"),
         "limiter": _limit_cell(line, colour),
@@ -70,8 +76,8 @@ def _name_cell(line: Any, grouped: bool) -> Markup:
     failed = badge("failed", "warn") if line.failed else ""
     name = shorten(line.name, _LONGEST_NAME)
     context = f"{line.operator} {line.shapes}".strip() or line.nvtx
-    if line.unrecorded:
-        return join(failed, name, muted("  ", line.unrecorded))
+    if remark := line.unrecorded or getattr(line, "ran", ""):
+        return join(failed, name, muted("  ", shorten(remark, _LONGEST_NAME)))
     if context and not grouped:
         return join(failed, name, muted("  ", shorten(context, _LONGEST_NAME)))
     if line.nvtx and "/" in name:

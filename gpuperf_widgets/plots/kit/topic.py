@@ -40,6 +40,8 @@ class Topic:
         The dataclass of its options, each of which has a default.
     has_data
         Says whether a profile has anything for it. If not, it gets no tab.
+    can_lead
+        Says whether it has figures for a profile that it has a tab for, so that it can come first.
     min_rows, max_rows
         How many selected rows it needs, and how many fit. The report selects one at a time.
     wants_launches
@@ -69,6 +71,7 @@ class Topic:
     ignores_rows: bool = False
     has_findings: bool = False
     in_report: bool = True
+    can_lead: Callable[[Table], bool] = _always
 
     def rows_for(self, level: Level, rows: list[int]) -> tuple[Table, list[Hashable]]:
         """Return the profile and the labels to show when these rows of a level are selected."""

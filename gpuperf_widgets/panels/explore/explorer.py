@@ -1,4 +1,4 @@
-"""`explore`: every panel, driven by one list."""
+"""The explorer of one profile."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import traitlets
 import xarray as xr
 from markupsafe import Markup
 
-from gpuperf_widgets.analysis.levels import LAUNCHES, RANGES, Level, useful_levels
+from gpuperf_widgets.analysis.levels import LAUNCHES, RANGES, Grouping, Level, useful_levels
 from gpuperf_widgets.analysis.overview import costliest, is_rolled_up, trace_caution
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.panels.catalogue import panel_of
@@ -30,46 +30,11 @@ from gpuperf_widgets.plots.kit.markup import join, note, tag
 from gpuperf_widgets.plots.kit.selection import labels_at, positions, rows_of, selectable
 from gpuperf_widgets.plots.kit.topic import Topic
 from gpuperf_widgets.plots.kit.view import View
+from gpuperf_widgets.schema import Ints
 
-_DIAGNOSED_ROWS = 8
+#: Findings are shown for this many of the selected rows.
+DIAGNOSED_ROWS = 8
 _WHOLE_CAPTURE = "Whole capture"
-
-
-def explore(ds: xr.Dataset | None = None) -> Explorer:
-    """Show a list of a profile's kernels or operators, whose selection drives every panel.
-
-    Parameters
-    ----------
-    ds
-        A profile or a rollup. Without one, the widget asks for a file or pasted text.
-
-    Returns
-    -------
-    ipywidgets.Widget
-        You can read and set these attributes:
-
-        - `by` and `depth` group the list, as for `rollup`. ``"kernel"`` lists single launches.
-        - `kernels` holds the labels of the selected rows.
-        - `tab` is the class name of the panel on show, such as ``"WarpStalls"``.
-
-        `ds` is the profile, `panel` the panel on show, and `data` the selected rows as a profile.
-
-    Notes
-    -----
-    The list opens on the most telling grouping. That is categories if PyTorch's operators were
-    recorded, and otherwise your own NVTX ranges. With neither, it is categories for more than
-    twelve different kernels, and otherwise labels or single launches. Categories are passed over if
-    more than a quarter of the time is in ``other``.
-
-    Examples
-    --------
-    >>> import gpuperf_widgets as gw
-    >>> explorer = gw.explore(gw.example())
-    >>> explorer.kernels, explorer.tab = ["block/attention/softmax"], "WarpStalls"
-    >>> explorer.panel.data.launches.item()
-    2
-    """
-    return Explorer(ds)
 
 
 class Explorer(Displayed):
@@ -98,11 +63,11 @@ class Explorer(Displayed):
         self._tabs = styled(w.ToggleButtons(), "gw-tabs")
         self._overall = w.HTML()
         self._body = w.VBox([self._overall, self._list, self._findings, self._tabs, self._stage])
-        tools = styled(w.HBox([self._whole, self._grouping, self._opener]), "gw-controls")
+        self._tools = styled(w.HBox([self._whole, self._grouping, self._opener]), "gw-controls")
         blank = Plot()
         blank.show(None)  # an empty plot brings the style sheet to the page
         self.children = [
-            styled(w.HBox([self._title, tools]), "gw-top"),
+            styled(w.HBox([self._title, self._tools]), "gw-top"),
             self._upload,
             self._body,
             blank,
@@ -193,22 +158,27 @@ class Explorer(Displayed):
         self._opener.value = bool(self._upload.problem)
 
     @working
-    def _load(self, table: Table, header: Markup) -> None:
-        self._table, self._levels, self._panels = table, useful_levels(table), {}
-        self._topics = {panel_of(topic).__name__: topic for topic in topics_for(table)}
-        self._overall.value = profile_findings_html(table)
+    def _load(self, table: Table, header: Markup, tab: str | None = None) -> None:
+        """Show a profile, on `tab` if it has that one."""
+        self._table, self._panels = table, {}
+        self._levels, topics, self._overall.value = self._offer(table)
+        self._topics = {panel_of(topic).__name__: topic for topic in topics}
         set_visible(self._overall, bool(self._overall.value))
         self._title.value = self._header = header
         set_visible(self._whole, False)
         with self._quietly():
             self._grouping.options = list(self._levels)
             self._tabs.options = [(topic.title, tab) for tab, topic in self._topics.items()]
-            self.tab = next(iter(self._topics))
+            self.tab = tab if tab in self._topics else next(iter(self._topics))
             self.by, self.depth = next(iter(self._levels.values()))
         set_visible(self._grouping, len(self._levels) > 1)
         set_visible(self._list, table.size > 1)
         set_visible(self._body, True)
         self._regroup()
+
+    def _offer(self, table: Table) -> tuple[dict[str, Grouping], list[Topic], Markup]:
+        """Return a profile's groupings and topics, and what holds for it as a whole."""
+        return useful_levels(table), topics_for(table), profile_findings_html(table)
 
     @working
     def _choose_grouping(self, label: str) -> None:
@@ -254,11 +224,18 @@ class Explorer(Displayed):
         with self._quietly():
             # A grouping that was set in Python may have no entry in the menu.
             self._grouping.value = next(labels, None)
-            self.kernels = here.kernels or labels_at(self._rows, costliest(self._rows, 1))
+            self.kernels = here.kernels or labels_at(self._rows, self._suggested_rows())
             self._list.show_trail([stop.name for stop in self._trail.stops])
-            self._list.fill(self._rows, None if here.within is None else self._table, here.query)
+            self._fill_list()
             self._list.select(positions(self._rows, self.kernels), suggested=not here.kernels)
         self._select()
+
+    def _fill_list(self) -> None:
+        here = self._trail.here
+        self._list.fill(self._rows, None if here.within is None else self._table, here.query)
+
+    def _suggested_rows(self) -> Ints:
+        return costliest(self._rows, 1)
 
     @traitlets.observe("kernels")
     @working
@@ -270,7 +247,7 @@ class Explorer(Displayed):
             with self._quietly():
                 self._list.select(rows)
         self._show_tab()
-        chosen = rows_of(self._rows, rows[:_DIAGNOSED_ROWS])
+        chosen = rows_of(self._rows, rows[:DIAGNOSED_ROWS])
         self._findings.value = join(*map(note, self._level.notes), findings_html(chosen, first=2))
 
     def _follow_link(self, link: Link) -> None:
