@@ -13,7 +13,7 @@ from gpuperf_widgets.analysis.throughputs.busiest import part_label
 from gpuperf_widgets.analysis.throughputs.figures import Parts, UnitFigure
 from gpuperf_widgets.analysis.throughputs.units import UNIT, basis_for
 from gpuperf_widgets.analysis.verdict import Verdicts, verdicts_of
-from gpuperf_widgets.metrics.catalog.names import BASES, parse
+from gpuperf_widgets.metrics.catalog.names import BASES, parse, pct
 from gpuperf_widgets.metrics.metric import marks
 from gpuperf_widgets.metrics.ncu_command import lacking
 from gpuperf_widgets.metrics.table.table import Table
@@ -69,7 +69,7 @@ def unit_throughputs(
     verdicts = verdicts or verdicts_of(table)
     found = verdicts.loads.throughputs if basis == "elapsed" else Throughputs(table, basis)
     figures = found.figures
-    if all(figures[unit].column.empty for unit in figures if basis_for(unit, basis) == basis):
+    if not _any_on_basis(figures, basis):
         raise lacking(table, f"unit throughputs over {basis} cycles", "speed_of_light")
     # Memory shares its parts with L1TEX, L2 and DRAM. The result has each of them once.
     parts: Parts = {}
@@ -85,6 +85,19 @@ def unit_throughputs(
     }
     coords = _unit_coords(figures) | _part_coords(table, parts, found.parts)
     return result(table, variables, coords).assign_attrs(basis=basis)
+
+
+def has_throughputs(table: Table) -> bool:
+    """Whether `speed_of_light` has anything to say. For most profiles, no column need be read."""
+    if pct("sm__throughput") in table.index:
+        return True
+    return _any_on_basis(Throughputs(table, "elapsed").figures, "elapsed")
+
+
+def _any_on_basis(figures: dict[str, UnitFigure], basis: str) -> bool:
+    return not all(
+        figures[unit].column.empty for unit in figures if basis_for(unit, basis) == basis
+    )
 
 
 def _limiter_variables(

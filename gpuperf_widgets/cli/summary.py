@@ -176,7 +176,8 @@ def _text(table: Table, summary: Summary, findings: pd.DataFrame) -> str:
     names = dict(zip(summary.values.index, sheet.columns[0].cells, strict=True))
     found = _findings_text(findings, names, least_to_lead(table))
     operators = table_text(sheet, shutil.get_terminal_size((_PIPED_WIDTH, 24)).columns)
-    notes = [textwrap.fill(note, _width()) for note in sheet.notes]
+    # A trace's breakdown has said what to collect next.
+    notes = [labels.signs_in(operators)] if is_whole_trace(table.ds) else sheet.notes
     blocks = [title, *_breakdown_text(table), found, operators, "\n".join(notes)]
     return "\n\n".join(filter(None, blocks))
 

@@ -2,13 +2,17 @@
 
 from gpuperf_widgets.analysis.instances import spread_counters
 from gpuperf_widgets.analysis.instruction_mix import has_mix
+from gpuperf_widgets.analysis.l1tex_paths import stage_throughputs
 from gpuperf_widgets.analysis.memory_traffic import has_traffic
 from gpuperf_widgets.analysis.occupancy import Residency
 from gpuperf_widgets.analysis.overview import has_counters
+from gpuperf_widgets.analysis.results import if_recorded
 from gpuperf_widgets.analysis.roofline import counts_operations
+from gpuperf_widgets.analysis.speed_of_light import has_throughputs
 from gpuperf_widgets.analysis.summary.flat import USUAL_METRICS
 from gpuperf_widgets.analysis.time_breakdown.gpus import is_whole_trace
 from gpuperf_widgets.analysis.timeline import has_samples
+from gpuperf_widgets.analysis.warp_stalls import recorded_reasons
 from gpuperf_widgets.metrics.code import BY_ADDRESS, has_counts
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.compare import CompareState, compare_view
@@ -33,9 +37,17 @@ _TOPICS = (
         "Speed of light",
         speed_of_light_view,
         SpeedOfLightState,
+        can_lead=has_throughputs,
         has_findings=True,
     ),
-    Topic("warp_stalls", "Warp stalls", warp_stalls_view, WarpStallsState, has_findings=True),
+    Topic(
+        "warp_stalls",
+        "Warp stalls",
+        warp_stalls_view,
+        WarpStallsState,
+        has_findings=True,
+        can_lead=lambda table: bool(recorded_reasons(table)),
+    ),
     Topic(
         "hotspots",
         "Hotspots",
@@ -44,7 +56,15 @@ _TOPICS = (
         has_data=lambda table: has_counts(table.ds, BY_ADDRESS),
         max_rows=1000,
     ),
-    Topic("l1tex_paths", "L1TEX", l1tex_paths_view, L1texPathsState, max_rows=1, has_findings=True),
+    Topic(
+        "l1tex_paths",
+        "L1TEX",
+        l1tex_paths_view,
+        L1texPathsState,
+        max_rows=1,
+        has_findings=True,
+        can_lead=lambda table: if_recorded(stage_throughputs, table) is not None,
+    ),
     Topic(
         "memory_traffic",
         "Memory",
@@ -74,6 +94,7 @@ _TOPICS = (
         roofline_view,
         RooflineState,
         has_data=counts_operations,
+        can_lead=lambda table: not table.cycles.duration.empty,
         shows_all=True,
     ),
     Topic(
@@ -102,10 +123,18 @@ _TOPICS = (
         max_rows=1,
         wants_launches=True,
         wants_grouping=True,
+        can_lead=has_counters,
         shows_all=True,
     ),
     Topic(
-        "compare", "Compare", compare_view, CompareState, min_rows=2, max_rows=2, in_report=False
+        "compare",
+        "Compare",
+        compare_view,
+        CompareState,
+        min_rows=2,
+        max_rows=2,
+        can_lead=lambda table: False,
+        in_report=False,
     ),
     Topic(
         "time_breakdown",
@@ -126,10 +155,14 @@ def topics_for(table: Table) -> list[Topic]:
     """List the topics that a profile has enough rows and data for.
 
     A trace without counters opens on its breakdown, which is the one that says most about it.
-    So does one that was joined to counters with no unit's throughput among them.
+    So does one that was joined to counters with no unit's throughput among them. Any other
+    profile opens on the first topic that has figures, or else on the one that says what to collect.
     """
     topics = [topic for topic in _TOPICS if table.size >= topic.min_rows and topic.has_data(table)]
     is_thinly_joined = table.pace.applies and all(table[key].empty for key in USUAL_METRICS)
-    if has_counters(table) and not is_thinly_joined:
-        return topics
-    return sorted(topics, key=lambda topic: topic.name != "time_breakdown")
+    is_mostly_times = is_thinly_joined or not has_counters(table)
+    lead = TOPICS["time_breakdown"]
+    if not (is_mostly_times and lead in topics):
+        leads = (topic for topic in topics if table.failed.all() or topic.can_lead(table))
+        lead = next(leads, topics[0])
+    return sorted(topics, key=lambda topic: topic is not lead)

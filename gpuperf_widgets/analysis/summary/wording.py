@@ -111,10 +111,10 @@ def on_what_is_missing(summary: Summary, columns: Sequence[str]) -> list[str]:
     lacking = ["time"] if "time" in lacking else lacking
     missing = dict(_RECORDED_FOR[name] for name in lacking)
     if "flops_per_second" in columns and summary.remarks["uncounted"].any():
-        missing = missing or {"the operations of rows that use the tensor cores": "roofline"}
+        what, panel = _RECORDED_FOR["flops_per_second"]
+        missing.pop(what, None)
+        missing["the operations of the tensor cores"] = panel
     if not missing or summary.remarks["failed"].all():
         return []
-    panels = ",".join(dict.fromkeys(missing.values()))
-    return [
-        f"Not recorded: {listed(list(missing))}. For the command, run: gpuperf plan --panels {panels}"
-    ]
+    command = f"gpuperf plan --panels {','.join(dict.fromkeys(missing.values()))}"
+    return [f"Not recorded: {listed(list(missing))}. For the command, run: {command}"]

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from gpuperf_widgets.analysis.compare.pairing import PAIRINGS
 from gpuperf_widgets.analysis.compare.variants import line_up
 from gpuperf_widgets.analysis.levels import LAUNCHES, Grouping
-from gpuperf_widgets.analysis.overview import costliest
+from gpuperf_widgets.analysis.overview import costliest, has_counters
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.panels.explore.explorer import DIAGNOSED_ROWS, Explorer
 from gpuperf_widgets.panels.kit.controls import set_visible
@@ -114,7 +114,7 @@ class VariantExplorer(Explorer):
             return super()._offer(table)
         # What needs single launches or a whole trace is shown for one variant at a time.
         topics = [t for t in topics_for(table) if not (t.wants_launches or t.ignores_rows)]
-        if not topics[0].can_lead(table):
+        if not has_counters(table):
             topics.sort(key=lambda topic: topic.name != "compare")
         return {_TOGETHER: Grouping(LAUNCHES)}, topics, Markup()
 
