@@ -12,7 +12,7 @@ from gpuperf_widgets.analysis.speed_of_light import has_throughputs
 from gpuperf_widgets.analysis.summary.flat import USUAL_METRICS
 from gpuperf_widgets.analysis.time_breakdown.gpus import is_whole_trace
 from gpuperf_widgets.analysis.timeline import has_samples
-from gpuperf_widgets.analysis.warp_stalls import recorded_reasons
+from gpuperf_widgets.analysis.warp_stalls import stall_shares
 from gpuperf_widgets.metrics.code import BY_ADDRESS, has_counts
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.compare import CompareState, compare_view
@@ -46,7 +46,7 @@ _TOPICS = (
         warp_stalls_view,
         WarpStallsState,
         has_findings=True,
-        can_lead=lambda table: bool(recorded_reasons(table)),
+        can_lead=lambda table: if_recorded(stall_shares, table) is not None,
     ),
     Topic(
         "hotspots",

@@ -1,6 +1,7 @@
 import argparse
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -36,12 +37,49 @@ def test_the_table_leads_with_findings_and_says_simulated(capsys):
 def test_a_time_that_only_one_of_two_runs_recorded_is_marked(capsys):
     _, out, _ = run(capsys, "summary", *sorted(CASES.glob("split-run-*.csv")))
     # Ten launches took 50 µs each in one run, and read 100,000 sectors each in the other.
-    assert "500 µs (of 50 % of the launches)" in out
+    assert "20 launches · 500 µs (of 50 % of the launches)" in out.splitlines()[0]
+    assert "≈500 µs (of 50 % of the launches)" in out
     assert "32 MB (of 50 % of the launches)" in out
 
 
+def test_the_table_is_costliest_first_and_csv_is_in_launch_order(capsys):
+    _, out, _ = run(capsys, "summary", NVTX, "--by", "nvtx")
+    assert out.index("(no range)") < out.index("fwd/nn::dense") < out.index("fwd ")
+    _, out, _ = run(capsys, "summary", NVTX, "--by", "nvtx", "--format", "csv")
+    assert [line.split('"')[1] for line in out.splitlines()[1:]] == [
+        "fwd/nn::dense",
+        "fwd",
+        "(no range)",
+    ]
+
+
+def test_a_narrow_terminal_loses_words_but_no_figures(capsys, monkeypatch):
+    tables = {}
+    for columns in (250, 100):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        tables[columns] = run(capsys, "summary", "example:lavamd")[1].partition("Operator")[2]
+    assert "FLOP/s FP64" in tables[250]
+    assert "fp64_bound" in tables[250]
+    assert "fp64_bound" not in tables[100]
+    assert re.findall(r"[\d.]+ %", tables[100]) == re.findall(r"[\d.]+ %", tables[250])
+
+
+def test_a_defined_metric_is_a_column_in_every_format(capsys):
+    argv = ["summary", NVTX, "--by", "all", "--define", "twice=2*duration"]
+    assert "800 µs" in run(capsys, *argv)[1]
+    (row,) = json.loads(run(capsys, *argv, "--format", "json")[1])["operators"]
+    assert row["twice"] == 800_000
+
+
+def test_counters_without_times_fit_a_terminal(capsys):
+    _, out, _ = run(capsys, "summary", corpus_path("torch/*cupti-metrics*"))
+    assert "GFLOP" in out
+    assert max(map(len, out.splitlines())) <= 100
+
+
 def test_a_real_report(capsys):
-    _, out, _ = run(capsys, "summary", corpus_path("ncu-rep/rtx2070s-*"), "--by", "all")
+    report = corpus_path("ncu-rep/rtx2070s-*")
+    _, out, _ = run(capsys, "summary", report, "--by", "all", "--metrics", "sm")
     assert "≈25.5 %" in out
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import gpuperf_widgets as gw
 from tests.aggregation.test_rules import TIME
-from tests.support import profile
+from tests.support import CASES, profile, real
 
 
 @pytest.fixture
@@ -39,3 +39,13 @@ def test_a_saved_notebook_keeps_the_mark_of_an_estimate():
     saved = gw.explore(gw.example())._repr_mimebundle_()["text/plain"].splitlines()
     (softmax,) = (line for line in saved if line.startswith("block/attention/softmax "))
     assert softmax.endswith("≈83.7 %")
+
+
+def test_it_opens_on_a_tab_that_has_figures():
+    assert gw.explore(gw.open_profile(CASES / "hit-rate-and-rates.csv")).tab == "MemoryTraffic"
+    # With nothing but times, the first tab says what to collect.
+    assert gw.explore(profile({TIME: [1]})).tab == "SpeedOfLight"
+
+
+def test_a_trace_with_counters_and_no_times_opens_on_its_counters():
+    assert gw.explore(real("torch/*cupti-metrics*")).panel.data is not None

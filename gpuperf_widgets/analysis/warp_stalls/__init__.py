@@ -76,7 +76,7 @@ def warp_stalls(ds: xr.Dataset) -> xr.Dataset:
 
 def stall_shares(table: Table) -> xr.Dataset:
     """Do `warp_stalls`'s work on a Table."""
-    reasons = recorded_reasons(table)
+    reasons = _recorded_reasons(table)
     if not reasons:
         raise lacking(table, "warp-stall metrics", "warp_stalls")
     (share, cycles, whole), family = _best_reading(table, reasons)
@@ -105,7 +105,7 @@ def stall_shares(table: Table) -> xr.Dataset:
     return result(table, variables, coords)
 
 
-def recorded_reasons(table: Table) -> list[str]:
+def _recorded_reasons(table: Table) -> list[str]:
     """List the reasons that any family has: the known ones in their order, then new ones."""
     present = set()
     for counter in table.families:
