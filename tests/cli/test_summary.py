@@ -57,10 +57,12 @@ def test_a_narrow_terminal_loses_words_but_no_figures(capsys, monkeypatch):
     tables = {}
     for columns in (250, 100):
         monkeypatch.setenv("COLUMNS", str(columns))
-        tables[columns] = run(capsys, "summary", "example:lavamd")[1].partition("Operator")[2]
-    assert "FLOP/s FP64" in tables[250]
-    assert "fp64_bound" in tables[250]
-    assert "fp64_bound" not in tables[100]
+        tables[columns] = run(capsys, "summary", "example:transformer_block")[1].partition(
+            "Launches"
+        )[2]
+    assert "FLOP/s FP32" in tables[250]
+    assert "dram_bound" in tables[250]
+    assert "dram_bound" not in tables[100]
     assert re.findall(r"[\d.]+ %", tables[100]) == re.findall(r"[\d.]+ %", tables[250])
 
 

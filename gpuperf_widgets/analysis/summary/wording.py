@@ -97,7 +97,7 @@ def _partials(summary: Summary, column: str) -> Iterator[str]:
     coverage, timed = summary.coverage[column].to_numpy(), summary.coverage["time"].to_numpy()
     said = np.isclose(100 * coverage, summary.remarks["covered"].to_numpy())
     said &= summary.values["pct_of_peak"].notna().any()
-    if column != "time":
+    if column in UNITS and column != "time":
         said |= np.isclose(coverage, timed)
     for own, is_said, is_timed in zip(coverage, said, timed == 1, strict=True):
         yield "" if is_said else partial_coverage(own, is_timed)

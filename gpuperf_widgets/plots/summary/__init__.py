@@ -71,7 +71,8 @@ def summary(
     Each variant is paired with the first as `compare` pairs them, so a kernel may change its name
     or its template arguments. Kernels that one variant fuses are one row in all of them. A
     `ProfileWarning` says when GPUs, clocks or launch counts differ. If the variants are the
-    kernels of one profile, split it: ``gw.summary(dict(list(ds.groupby("label"))))``.
+    kernels of one profile, split it: ``gw.summary({"naive": ds.sel(kernel=0), "tiled":
+    ds.sel(kernel=1)})``. To list a template's instances apart, pass ``by="demangled"``.
 
     A row that uses the tensor cores has no FLOP/s unless those operations were recorded.
 

@@ -57,8 +57,8 @@ def sheet_of(
     notes = [
         f"… and {plural(more, 'more row')}." if more else "",
         signs_in(*figures),
-        *wording.on_what_is_missing(summary, asked),
         *(summary.notes if SPEEDUP in keys else ()),
+        *wording.on_what_is_missing(summary, asked),
     ]
     return Sheet(summary, columns, list(filter(None, notes)))
 
@@ -78,7 +78,8 @@ def _row_headings(summary: Summary, width: int) -> list[Written]:
     names = [Cell(short[name] if name != last else "") for last, name in pairwise([None, *full])]
     ran = shortened_names(remarks["ran"].tolist(), [False] * len(full), width)
     beside = [state or own for state, own in zip(states, ran, strict=True)]
-    variants = list(map(Cell, remarks["variant"], beside))
+    own = shortened_names(remarks["variant"].tolist(), [False] * len(full), width)
+    variants = list(map(Cell, own, beside))
     return [Written(NAME, title, names, True), Written("", "Variant", variants, True)]
 
 

@@ -37,15 +37,15 @@ def test_launches_are_grouped_by_name_and_the_costliest_come_first():
 
 
 def test_kernels_that_share_only_a_launchers_name_stay_apart():
-    names = [f"void cutlass::Kernel2<cutlass_80_simt_sgemm_{n}_nn>(T1::Params)" for n in (64, 128)]
-    ds = profile({TIME: [1, 2]}, kernel_name=["Kernel2"] * 2, demangled=names)
-    assert gw.summary(ds).index.tolist() == [f"cutlass_80_simt_sgemm_{n}_nn" for n in (128, 64)]
+    labels = [f"cutlass_80_simt_sgemm_{n}_nn" for n in (64, 128)]
+    ds = profile({TIME: [1, 2]}, kernel_name=["Kernel2"] * 2, label=labels)
+    assert gw.summary(ds).index.tolist() == labels[::-1]
     assert gw.summary(ds, "kernel_name").index.tolist() == ["Kernel2"]
 
 
 def test_flops_are_those_of_every_precision_and_of_the_tensor_cores():
     table = gw.summary(gw.open_profile(CASES / "tensor-flops.csv"))
-    # Each takes 100 µs. One has 8e9 tensor operations and 1e6 FMULs, the other 1e6 FADDs and 2e6 FFMAs.
+    # In 100 µs, one has 8e9 tensor operations and 1e6 FMULs, and one 1e6 FADDs and 2e6 FFMAs.
     assert_allclose(table["flops_per_second"][["gemm", "bias"]], [8.001e13, 5e10])
     assert table.quality["flops_per_second"].tolist() == ["lower_bound"] * 2
 
@@ -60,7 +60,7 @@ def test_uncounted_tensor_work_gives_no_rate_rather_than_a_tiny_one():
 def test_it_agrees_with_the_list_the_findings_and_the_roofline(operators):
     table = gw.summary(operators)
     assert table.equals(gw.summary(gw.example(), "nvtx"))
-    explorer = gw.explore(operators)
+    explorer = gw.explore(gw.example())
     listed = explorer._list.numbers()
     assert listed.index.tolist() == table.index.tolist()
     assert_allclose(listed["% of time"], table["share"])

@@ -26,7 +26,7 @@ def test_a_sweep_over_a_template_argument(name):
     assert table.index.tolist() == [(k, t) for k in (name.format(16), "fill") for t in sweep]
     assert table["speedup"].tolist() == [1, 2, 0.8, 1, 1, 1]
     assert table["share"].tolist()[::3] == [80, 20]
-    assert "From 16 to 32. Overall: 1.67× faster" in repr(table)
+    assert "From 16 to 32. In all: 1.67× faster" in repr(table)
     assert gw.summary(sweep, top=1).equals(table.head(3))
     assert_allclose(gw.summary(sweep, "all")["speedup"], [1, 1000 / 600, 1000 / 1200])
 
@@ -73,7 +73,7 @@ def test_a_metric_that_one_variant_lacks_is_nan_there():
 
 def test_one_variant_and_the_kernels_of_one_profile():
     assert gw.summary({(16, 8): ran(x=10)})["speedup"].to_dict() == {("x", (16, 8)): 1}
-    ladder = dict(list(ran(a=12, b=4, c=3).groupby("label")))
+    ladder = dict(list(ran(a=12, b=4, c=3).groupby("kernel_name")))
     assert gw.summary(ladder)["speedup"].tolist() == [1, 3, 4]
 
 

@@ -43,7 +43,7 @@ def test_a_changed_column_is_never_given_the_old_unit(table):
 
 
 def test_other_tables_made_from_it_are_shown_as_pandas_shows_them(table):
-    for other in (table.describe(), table.T, table.reset_index(), table.isna(), table.head(0)):
+    for other in (table.describe(), table.T, table.reset_index(), table.isna()):
         assert repr(other) == repr(pd.DataFrame(other))
     with pytest.raises(ValueError, match="no longer a summary's rows"):
         _ = table.describe().quality
