@@ -64,12 +64,13 @@ def stack_of(lineup: Lineup) -> Stack:
 def variants_header(lineup: Lineup, table: Table) -> Markup:
     """Name the variants, and say how they compare as wholes and what to check first."""
     first = shorten(str(lineup.variants[0].key), 60)
-    title = tag("span", plural(len(lineup.variants), "variant"), cls="gw-title")
+    of_what = f" of {shorten(lineup.names[0], 60)}" if len(lineup.names) == 1 else ""
+    title = tag("span", plural(len(lineup.variants), "variant"), of_what, cls="gw-title")
     return join(
         title,
         " ",
         simulated_badge(table.ds),
-        note(f"Speed-ups are over {first}."),
+        note(f"Speed-ups are over “{first}”."),
         _few("Totals", [note(text) for text in lineup.totals()]),
         _few("Check before comparing", [caution(text) for text in lineup.warnings]),
     )

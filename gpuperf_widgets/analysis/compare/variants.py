@@ -73,7 +73,7 @@ class Lineup:
         first, *others = self.variants
         if len(self.names) == 1 and not first.run.frames.any():
             return []
-        return [f"From {first.key} to {each.key}. {each.change}" for each in others]
+        return [f"From “{first.key}” to “{each.key}”. {each.change}" for each in others]
 
     def ran(self) -> list[list[str]]:
         """Name, for each row of each variant, the kernels that not all the variants have there."""
@@ -137,8 +137,8 @@ def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:
         speedup = _speedup(result, len(new))
         variants.append(Variant(key, run, np.array(paired + new), speedup, time_change(result)))
         for text in result.attrs["warnings"]:
-            warned.setdefault(text, []).append(str(key))
-    warnings = [f"From {keys[0]} to {listed(own)}. {text}" for text, own in warned.items()]
+            warned.setdefault(text, []).append(f"“{key}”")
+    warnings = [f"From “{keys[0]}” to {listed(own)}. {text}" for text, own in warned.items()]
     return Lineup(variants, names, warnings)
 
 

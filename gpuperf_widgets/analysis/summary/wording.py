@@ -54,6 +54,8 @@ def worth_showing(summary: Summary, columns: Sequence[Any]) -> list[Any]:
     """Leave out the usual columns that have nothing in them. Metrics were asked for, so stay."""
     values = summary.values
     empty = {name for name in UNITS if name not in WORDS and values[name].isna().all()}
+    if not (values["flops_per_second"] > 0).any():
+        empty.add("flops_per_second")
     if "pct_of_peak" in empty:
         empty.add("limiter")
     if SPEEDUP in values and (values["share"] == 100).all():

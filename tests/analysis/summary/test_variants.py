@@ -26,7 +26,7 @@ def test_a_sweep_over_a_template_argument(name):
     assert table.index.tolist() == [(k, t) for k in (name.format(16), "fill") for t in sweep]
     assert table["speedup"].tolist() == [1, 2, 0.8, 1, 1, 1]
     assert table["share"].tolist()[::3] == [80, 20]
-    assert "From 16 to 32. In all: 1.67× faster" in repr(table)
+    assert "From “16” to “32”. In all: 1.67× faster" in repr(table)
     assert gw.summary(sweep, top=1).equals(table.head(3))
     assert_allclose(gw.summary(sweep, "all")["speedup"], [1, 1000 / 600, 1000 / 1200])
 
@@ -58,7 +58,7 @@ def test_work_that_only_some_variants_have_is_kept_and_has_no_speedup():
 
 def test_what_makes_a_speedup_doubtful_is_a_warning():
     twice = profile({TIME: [10, 10]}, kernel_name=["x", "x"])
-    with pytest.warns(gw.ProfileWarning, match="From a to b. Launch counts differ"):
+    with pytest.warns(gw.ProfileWarning, match="From “a” to “b”. Launch counts differ"):
         table = gw.summary({"a": twice, "b": ran(x=10)})
     assert table["launches"].tolist() == [2, 1]
 
