@@ -134,6 +134,8 @@ def useful_levels(table: Table) -> dict[str, Grouping]:
             levels[label] = Grouping(key)
     levels["All as one"] = Grouping(None)
     start = _starting_level(table)
+    if start.by != LAUNCHES and MIXED in _keys(table, str(start.by)):
+        start = Grouping(LAUNCHES)  # a rollup's own rows say more than one called "(mixed)"
     return dict(sorted(levels.items(), key=lambda level: level[1] != start))
 
 

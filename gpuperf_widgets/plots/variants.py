@@ -38,9 +38,9 @@ class Stack(NamedTuple):
 def stack_of(lineup: Lineup) -> Stack:
     """Stack the variants' rolled-up rows. Each has its variant's name as its `source`."""
     parts, listed = [], []
-    for variant, ran in zip(lineup.variants, lineup.ran(), strict=True):
+    for place, variant in enumerate(lineup.variants):
         table, name = variant.run.table, str(variant.key)
-        labels = [f"{lineup.names[piece]} · {name}" for piece in variant.pieces]
+        labels = [f"{lineup.titles[piece]} · {name}" for piece in variant.pieces]
         labels = labels if len(lineup.names) > 1 else [name]
         source = ("kernel", objects([name] * table.size))
         parts.append(table.ds.assign_coords(kernel=objects(labels), source=source))
@@ -50,7 +50,7 @@ def stack_of(lineup: Lineup) -> Stack:
             "share": time_shares(table),
             "speedup": variant.speedup.value,
             "speedup_text": list(map(speedup_text, variant.speedup.value, qualities)),
-            "ran": ran,
+            "ran": lineup.ran(place),
         }
         listed.append(pd.DataFrame(own))
     places = lineup.places()
@@ -64,7 +64,7 @@ def stack_of(lineup: Lineup) -> Stack:
 def variants_header(lineup: Lineup, table: Table) -> Markup:
     """Name the variants, and say how they compare as wholes and what to check first."""
     first = shorten(str(lineup.variants[0].key), 60)
-    of_what = f" of {shorten(lineup.names[0], 60)}" if len(lineup.names) == 1 else ""
+    of_what = f" of {shorten(lineup.titles[0], 60)}" if len(lineup.names) == 1 else ""
     title = tag("span", plural(len(lineup.variants), "variant"), of_what, cls="gw-title")
     return join(
         title,

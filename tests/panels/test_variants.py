@@ -4,7 +4,7 @@ import pytest
 import traitlets
 
 import gpuperf_widgets as gw
-from tests.support import ELAPSED, profile
+from tests.support import ELAPSED, ncu_sample, profile
 
 TIME, SM = "gpu__time_duration.sum", f"sm__throughput{ELAPSED}"
 
@@ -52,3 +52,11 @@ def test_variants_can_be_paired_in_another_way_but_never_added_up(variants):
     with pytest.raises(ValueError, match="cannot group by 'colour'"):
         explorer.pair_by = "colour"
     assert explorer.pair_by == "all"
+
+
+def test_hotspots_never_adds_up_the_samples_of_different_variants():
+    naive, padded = map(ncu_sample, ("transposeCoalesced", "transposeNoBankConflicts"))
+    explorer = gw.explore({"naive": naive, "padded": padded})
+    explorer.tab = "Hotspots"
+    assert explorer.panel.data["samples"].sum() == gw.hotspots(naive, 0)["samples"].sum()
+    assert "Showing naive" in explorer.panel._view.above

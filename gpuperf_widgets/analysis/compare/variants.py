@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -75,26 +76,33 @@ class Lineup:
             return []
         return [f"From “{first.key}” to “{each.key}”. {each.change}" for each in others]
 
-    def ran(self) -> list[list[str]]:
-        """Name, for each row of each variant, the kernels that not all the variants have there."""
-        labels: list[dict[int, set[str]]] = []
-        for variant in self.variants:
-            own = labels_of(variant.run.rows.ds)
-            members = zip(variant.pieces.tolist(), variant.run.members, strict=True)
-            labels.append({piece: set(own[rows]) - {""} for piece, rows in members})
-        found = []
-        for variant, own in zip(self.variants, labels, strict=True):
-            names = (self._apart(piece, own, labels) for piece in own)
-            found.append([name if name != str(variant.key) else "" for name in names])
+    @cached_property
+    def _labels(self) -> list[dict[int, frozenset[str]]]:
+        """The labels of the kernels that each piece has in each variant, by its position."""
+        found: list[dict[int, frozenset[str]]] = [{} for _ in self.names]
+        for place, variant in enumerate(self.variants):
+            labels = labels_of(variant.run.rows.ds)
+            for piece, rows in zip(variant.pieces, variant.run.members, strict=True):
+                found[piece][place] = frozenset(labels[rows]) - {""}
         return found
 
-    def _apart(
-        self, piece: int, own: dict[int, set[str]], everyone: Sequence[dict[int, set[str]]]
-    ) -> str:
-        name = self.names[piece]
-        shared = set.intersection(*(labels[piece] for labels in everyone if piece in labels))
-        telling = own[piece] if LAUNCHERS.fullmatch(name) else own[piece] - shared
-        return added_up(sorted(telling - {name}))
+    @cached_property
+    def titles(self) -> list[str]:
+        """The `names` for views. One such as `Kernel2` gives way to what all the variants ran."""
+        found = list(self.names)
+        for piece, name in enumerate(self.names):
+            if LAUNCHERS.fullmatch(name) and len(ran := set(self._labels[piece].values())) == 1:
+                found[piece] = added_up(sorted(ran.pop())) or name
+        return found
+
+    def ran(self, place: int) -> list[str]:
+        """Name, for each row of one variant, the kernels that not all the variants have there."""
+        variant, found = self.variants[place], []
+        for piece in variant.pieces:
+            labels = self._labels[piece]
+            own = labels[place] - frozenset.intersection(*labels.values())
+            found.append(added_up(sorted(own - {self.names[piece], str(variant.key)})))
+        return found
 
 
 def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:

@@ -51,8 +51,8 @@ class Summary:
         is left over. `precisions` and `roof` say what `flops_per_second` and `pct_of_roof` are of,
         and `uncounted` marks the rows that lack them for want of tensor counts. `detail` follows
         the limiter, and `covered` is the percentage of the time that has counters. `code` and
-        `location` are the finding's. `failed` and `simulated` are the row's. Variants also have
-        `variant`, their name as text, and `ran`, the kernels that set them apart.
+        `location` are the finding's. `failed`, `simulated` and `tool` are the row's.
+        Variants also have `variant`, their name as text, and `ran`, the kernels that set them apart.
     units
         Each column's base unit.
     noun
@@ -119,6 +119,7 @@ def summary_from(
         "location": finding["location"],
         "simulated": ds["simulated"].values.astype(bool),
         **{name: lines[name].to_numpy() for name in ("unrecorded", "covered", "failed")},
+        "tool": ds["tool"].values,
     }
     units = UNITS | {name: table.unit(table.full_name(name)) for name in metrics}
     index = pd.Index(ds["kernel"].values, name="kernel")

@@ -26,8 +26,8 @@ def side_by_side(lineup: Lineup, metrics: Sequence[str], top: int | None = None)
     def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
         return pd.concat(tables).take(places.index).set_axis(index)
 
-    remarks = [each.remarks.assign(ran=ran) for each, ran in zip(own, lineup.ran(), strict=True)]
-    names = {"name": objects(lineup.names)[pieces], "variant": objects(map(str, keys))[owners]}
+    remarks = [each.remarks.assign(ran=lineup.ran(place)) for place, each in enumerate(own)]
+    names = {"name": objects(lineup.titles)[pieces], "variant": objects(map(str, keys))[owners]}
     # A variant that lacks a metric may not know its unit.
     units = {name: max(each.units[name] for each in own) for name in own[0].units}
     return Summary(

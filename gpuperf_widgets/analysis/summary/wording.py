@@ -12,6 +12,7 @@ from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, partial_coverage, q
 from gpuperf_widgets.analysis.summary.flat import metric_label
 from gpuperf_widgets.analysis.summary.lines import SPEEDUP, UNITS, Summary
 from gpuperf_widgets.analysis.verdict.wording import listed
+from gpuperf_widgets.schema import Tool
 
 _HEADINGS = {
     "launches": "Launches",
@@ -118,5 +119,8 @@ def on_what_is_missing(summary: Summary, columns: Sequence[str]) -> list[str]:
         missing["the operations of the tensor cores"] = panel
     if not missing or summary.remarks["failed"].all():
         return []
-    command = f"gpuperf plan --panels {','.join(dict.fromkeys(missing.values()))}"
-    return [f"Not recorded: {listed(list(missing))}. For the command, run: {command}"]
+    text = f"Not recorded: {listed(list(missing))}."
+    if summary.remarks["tool"].isin([Tool.GPU_TRACE, Tool.COUNTS]).any():
+        return [text]  # ncu is not the tool that would record them
+    panels = ",".join(dict.fromkeys(missing.values()))
+    return [f"{text} For the command, run: gpuperf plan --panels {panels}"]

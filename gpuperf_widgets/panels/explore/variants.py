@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import ipywidgets as w
@@ -17,6 +18,7 @@ from gpuperf_widgets.analysis.levels import LAUNCHES, Grouping
 from gpuperf_widgets.analysis.overview import costliest, has_counters
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.panels.explore.explorer import DIAGNOSED_ROWS, Explorer
+from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.controls import set_visible
 from gpuperf_widgets.panels.kit.display import working
 from gpuperf_widgets.plots.catalogue import topics_for
@@ -117,6 +119,13 @@ class VariantExplorer(Explorer):
         if not has_counters(table):
             topics.sort(key=lambda topic: topic.name != "compare")
         return {_TOGETHER: Grouping(LAUNCHES)}, topics, Markup()
+
+    def _new_panel(self, topic: Topic) -> Panel:
+        panel = super()._new_panel(topic)
+        if self._is_together and topic.name == "hotspots":
+            # It adds its rows' samples up, which means nothing for different variants.
+            panel._topic = replace(topic, max_rows=1)
+        return panel
 
     def _fill_list(self) -> None:
         if not self._is_together:

@@ -60,7 +60,7 @@ def test_uncounted_tensor_work_gives_no_rate_rather_than_a_tiny_one():
 def test_it_agrees_with_the_list_the_findings_and_the_roofline(operators):
     table = gw.summary(operators)
     assert table.equals(gw.summary(gw.example(), "nvtx"))
-    explorer = gw.explore(gw.example())
+    explorer = gw.explore(operators)
     listed = explorer._list.numbers()
     assert listed.index.tolist() == table.index.tolist()
     assert_allclose(listed["% of time"], table["share"])
