@@ -139,7 +139,7 @@ def _flat(table: Table, facts: Facts, metrics: list[str], by: str) -> pd.DataFra
     if not metrics and (own := own_metrics([table])):
         added = summary_frame(operators, own)
         units = frame.attrs["units"] | added.attrs["units"]
-        frame = frame.assign(**{name: added[name] for name in added if name not in frame})
+        frame = frame.assign(**{str(name): added[name] for name in added if name not in frame})
         frame.attrs["units"] = units
     return frame
 
@@ -172,7 +172,7 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 def _text(table: Table, summary: Summary, findings: pd.DataFrame) -> str:
     simulated = ["SIMULATED"] if table.ds["simulated"].values.any() else []
     title = " · ".join([labels.profile_title(table.ds), *simulated, *profile_facts(table)])
-    sheet = sheet_of(summary, list(summary.values), _NAME_WIDTH)
+    sheet = sheet_of(summary, list(summary.units), _NAME_WIDTH)
     names = dict(zip(summary.values.index, sheet.columns[0].cells, strict=True))
     found = _findings_text(findings, names, least_to_lead(table))
     operators = table_text(sheet, shutil.get_terminal_size((_PIPED_WIDTH, 24)).columns)

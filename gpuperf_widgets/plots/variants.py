@@ -57,7 +57,7 @@ def stack_of(lineup: Lineup) -> Stack:
     return Stack(
         Table(joined(parts).isel(kernel=places.index.to_numpy())),
         places.reset_index(drop=True),
-        pd.concat(listed).take(places.index).reset_index(drop=True),
+        pd.concat(listed).take(places.index.to_numpy()).reset_index(drop=True),
     )
 
 

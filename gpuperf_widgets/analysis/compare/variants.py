@@ -167,7 +167,8 @@ def _speedup(result: xr.Dataset, unpaired: int) -> Column:
 def _pieces(size: int, pairings: Sequence[list[Part]]) -> tuple[list[str], list[dict[int, Ints]]]:
     """Name the pieces of work, and return each variant's rows in those that it has."""
     piece_of, names = _first_variants_pieces(size, pairings)
-    members = [dict(pd.Series(piece_of).groupby(piece_of).indices)]
+    by_piece = np.split(np.argsort(piece_of, kind="stable"), np.cumsum(np.bincount(piece_of))[:-1])
+    members = [dict(enumerate(by_piece))]
     # What the first variant lacks is the same piece in all the others that have it, by its name.
     added: dict[str, int] = {}
     for parts in pairings:

@@ -52,7 +52,7 @@ class Summary:
         and `uncounted` marks the rows that lack them for want of tensor counts. `detail` follows
         the limiter, and `covered` is the percentage of the time that has counters. `code` and
         `location` are the finding's. `failed`, `simulated` and `tool` are the row's.
-        Variants also have `variant`, their name as text, and `ran`, the kernels that set them apart.
+        Variants also have `variant`, their name, and `ran`, the kernels that set them apart.
     units
         Each column's base unit.
     noun

@@ -19,12 +19,12 @@ def side_by_side(lineup: Lineup, metrics: Sequence[str], top: int | None = None)
     own = [_summary(variant, metrics) for variant in lineup.variants]
     places = lineup.places()
     places = places if top is None else places[places["rank"] < top]
-    pieces, owners = places["piece"].to_numpy(), places["variant"].to_numpy()
-    keys = pd.Index([variant.key for variant in lineup.variants], tupleize_cols=False)
+    pieces, owners = places["piece"].tolist(), places["variant"].tolist()
+    keys = [variant.key for variant in lineup.variants]
     index = pd.MultiIndex([lineup.names, keys], [pieces, owners], names=["kernel", "variant"])
 
     def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-        return pd.concat(tables).take(places.index).set_axis(index)
+        return pd.concat(tables).take(places.index.to_numpy()).set_axis(index)
 
     remarks = [each.remarks.assign(ran=lineup.ran(place)) for place, each in enumerate(own)]
     names = {"name": objects(lineup.titles)[pieces], "variant": objects(map(str, keys))[owners]}

@@ -109,7 +109,12 @@ class VariantExplorer(Explorer):
             self._pairing.index = next(
                 (n for n, by in ways if is_offered and by == self.pair_by), None
             )
-        set_visible(self._pairing, self.variant is None)
+
+    def _load(self, table: Table, header: Markup, tab: str | None = None) -> None:
+        super()._load(table, header, tab)
+        # Setting `ds` shows a profile that is none of the variants.
+        set_visible(self._chooser, self._is_together or self.variant is not None)
+        set_visible(self._pairing, self._is_together)
 
     def _offer(self, table: Table) -> tuple[dict[str, Grouping], list[Topic], Markup]:
         if not self._is_together:

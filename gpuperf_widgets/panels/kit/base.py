@@ -53,7 +53,7 @@ class Panel(Displayed):
     can add controls, and can override the other methods that are marked as its own below.
     """
 
-    _topic: ClassVar[Topic]
+    _topic: Topic
     #: Whether the panel, when it is used alone, has a list of the profile's rows.
     _lists_rows: ClassVar[bool] = True
     #: Whether it adds the selected rows up, and so starts with only one.

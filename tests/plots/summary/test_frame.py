@@ -46,7 +46,7 @@ def test_other_tables_made_from_it_are_shown_as_pandas_shows_them(table):
     for other in (table.describe(), table.T, table.reset_index(), table.isna()):
         assert repr(other) == repr(pd.DataFrame(other))
     with pytest.raises(ValueError, match="no longer a summary's rows"):
-        _ = table.describe().quality
+        _ = table.reset_index().quality
 
 
 def test_text_from_a_profile_stays_text():
