@@ -30,7 +30,7 @@ from gpuperf_widgets.analysis.overview import (
     profile_facts,
     trace_caution,
 )
-from gpuperf_widgets.analysis.summary import own_metrics, telling_grouping, usual_grouping
+from gpuperf_widgets.analysis.summary import telling_grouping, usual_grouping
 from gpuperf_widgets.analysis.summary.flat import (
     default_metrics,
     spreadsheet_csv,
@@ -119,9 +119,8 @@ def _grouping(table: Table, args: argparse.Namespace) -> By:
 def _metrics_to_print(table: Table, facts: Facts) -> list[str]:
     """Choose the user's own metrics and, if no unit's throughput was measured, what else was."""
     if facts.verdicts.figure.known.any():
-        return own_metrics([table])
-    others = default_metrics(table) if table[FLOPS].empty else [FLOPS]
-    return [*others, *own_metrics([table])]
+        return list(table.definitions)
+    return default_metrics(table) if table[FLOPS].empty else [FLOPS, *table.definitions]
 
 
 def _flat(table: Table, facts: Facts, metrics: list[str], by: str) -> pd.DataFrame:
@@ -136,11 +135,6 @@ def _flat(table: Table, facts: Facts, metrics: list[str], by: str) -> pd.DataFra
         frame["limiter"] = lines["limiter"].to_numpy()
     if by in (LAUNCHES, NAMES):
         frame["label"] = operators.ds["label"].values
-    if not metrics and (own := own_metrics([table])):
-        added = summary_frame(operators, own)
-        units = frame.attrs["units"] | added.attrs["units"]
-        frame = frame.assign(**{str(name): added[name] for name in added if name not in frame})
-        frame.attrs["units"] = units
     return frame
 
 

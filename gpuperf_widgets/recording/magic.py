@@ -16,7 +16,8 @@ from IPython.display import display
 
 from gpuperf_widgets.errors import MissingMetric, ProfileError, warn
 from gpuperf_widgets.panels.compare import Compare
-from gpuperf_widgets.panels.explore import Explorer, explore
+from gpuperf_widgets.panels.explore import explore
+from gpuperf_widgets.panels.explore.explorer import Explorer
 from gpuperf_widgets.recording.console import say
 from gpuperf_widgets.recording.options import add_options, request_of
 from gpuperf_widgets.recording.record import Recording, recorded

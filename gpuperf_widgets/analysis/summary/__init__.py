@@ -41,19 +41,13 @@ def telling_grouping(table: Table) -> By:
     return by if (keys == names).all() else np.where(keys == "", OTHER, keys)
 
 
-def own_metrics(tables: Sequence[Table]) -> list[str]:
-    """List the metrics that a user defined, which a summary shows unless it is told otherwise."""
-    names = dict.fromkeys(name for table in tables for name in table.definitions)
-    return [name for name in names if name not in UNITS and name != SPEEDUP]
-
-
 def summarise(
     table: Table, by: By = None, metrics: Sequence[str] | None = None, top: int | None = None
 ) -> tuple[Summary, list[str]]:
     """Summarise a profile, costliest first, and return the rollup's warnings with it."""
     if not table.size:
         raise ProfileError("the profile has no kernels to summarise.")
-    metrics = own_metrics([table]) if metrics is None else metrics
+    metrics = list(table.definitions) if metrics is None else metrics
     for name in metrics:
         required(table, name)
     rows, notes = _rows(table, by)
@@ -74,7 +68,8 @@ def summarise_variants(
     """Set variants side by side, and return the warnings about comparing them."""
     lineup = line_up(profiles, by)
     tables = [variant.run.rows for variant in lineup.variants]
-    metrics = own_metrics(tables) if metrics is None else metrics
+    if metrics is None:
+        metrics = list(dict.fromkeys(name for table in tables for name in table.definitions))
     for name in metrics:
         # A metric is NaN in the variants that lack it, but one of them must have it.
         if all(table[name].empty for table in tables):
