@@ -14,7 +14,7 @@ from gpuperf_widgets.analysis.compare.pairing import ALL
 from gpuperf_widgets.analysis.compare.variants import line_up
 from gpuperf_widgets.analysis.levels import LABELS, LAUNCHES, NAMES, default_grouping
 from gpuperf_widgets.analysis.overview import costliest, is_rolled_up, time_shares
-from gpuperf_widgets.analysis.summary.lines import SPEEDUP, UNITS, Summary, summary_of_rows
+from gpuperf_widgets.analysis.summary.lines import Summary, summary_of_rows
 from gpuperf_widgets.analysis.summary.variants import side_by_side
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.metrics.catalog.kernel_names import LAUNCHERS
