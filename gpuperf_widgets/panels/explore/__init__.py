@@ -33,7 +33,7 @@ def explore(ds: xr.Dataset | Mapping[Any, xr.Dataset] | None = None) -> Explorer
     -----
     The list opens on the most telling grouping. That is categories if PyTorch's operators were
     recorded, and otherwise your own NVTX ranges. With neither, it is categories for more than
-    twelve different kernels, and labels or single launches for fewer. Categories are passed over if
+    twelve different kernels, and otherwise labels or single launches. Categories are passed over if
     more than a quarter of the time is in ``other``.
 
     Examples
