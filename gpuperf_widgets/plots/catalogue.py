@@ -31,6 +31,11 @@ from gpuperf_widgets.plots.time_breakdown.view import TimeBreakdownState, time_b
 from gpuperf_widgets.plots.timeline import TimelineState, timeline_view
 from gpuperf_widgets.plots.warp_stalls import WarpStallsState, warp_stalls_view
 
+
+def _never(table: Table) -> bool:
+    return False
+
+
 _TOPICS = (
     Topic(
         "speed_of_light",
@@ -133,7 +138,7 @@ _TOPICS = (
         CompareState,
         min_rows=2,
         max_rows=2,
-        can_lead=lambda table: False,
+        can_lead=_never,
         in_report=False,
     ),
     Topic(
@@ -146,7 +151,7 @@ _TOPICS = (
         ignores_rows=True,
     ),
     # Thousands of lines for each row would swell the report, where nothing could search them.
-    Topic("metrics", "Metrics", metrics_view, MetricsState, in_report=False),
+    Topic("metrics", "Metrics", metrics_view, MetricsState, can_lead=_never, in_report=False),
 )
 TOPICS = {topic.name: topic for topic in _TOPICS}
 

@@ -68,7 +68,7 @@ def test_a_narrow_terminal_loses_words_but_no_figures(capsys, monkeypatch):
 
 def test_a_defined_metric_is_a_column_in_every_format(capsys):
     argv = ["summary", NVTX, "--by", "all", "--define", "twice=2*duration"]
-    assert "800 µs" in run(capsys, *argv)[1]
+    assert "800,000" in run(capsys, *argv)[1]
     (row,) = json.loads(run(capsys, *argv, "--format", "json")[1])["operators"]
     assert row["twice"] == 800_000
 
