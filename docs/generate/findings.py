@@ -22,9 +22,10 @@ def _share(fraction: float) -> str:
 VERDICTS = {
     "A unit, such as DRAM": f"It is at {_pct(LIMIT)} of its peak or more. The SM and L1TEX do not "
     f"count if SMs have no work for over {_share(verdict.MOSTLY_IDLE)} of the time.",
-    "GPU idle": f"The GPU has work for under {_pct(SATURATED)} of a frame, range or trace.",
+    "GPU idle": f"The GPU has work for under {_pct(SATURATED)} of a frame, range or trace, unless "
+    "even more of the time goes to warps that wait.",
     "Too little work": f"SMs have no work for over {_share(verdict.MOSTLY_IDLE)} of the time. If "
-    f"no unit is busy, {_share(verdict.OFTEN_IDLE)} can be enough, as is a grid of under "
+    f"no unit is busy, {_share(verdict.OFTEN_IDLE)} can be enough, and so is a grid of under "
     f"{verdict.THIN:g} waves.",
     "No common limit": "No unit is busy over a group of kernels that may each fill another one.",
     "Latency": "The SM and memory were both measured, and no unit is busy.",
@@ -42,7 +43,7 @@ BUSY_UNITS = {
     "l2_bound": "L2, unless DRAM is busier.",
     "dram_bound": "DRAM.",
     "memory_bound": "A level of memory that was not recorded.",
-    "system_memory_bound": "The memory that a GB10 shares with the CPU.",
+    "system_memory_bound": "The memory that a GB10 (DGX Spark) shares with the CPU.",
     "unmeasured_dram": "Possibly DRAM, on a GPU that has no counters for it.",
     "pcie_bound": "PCIe, in a trace.",
     "rt_core_bound": "The ray-tracing cores, in a trace.",
@@ -70,8 +71,9 @@ WAITING = {
     "no_common_limit": "No unit is busy over a group of different kernels.",
     "dominant_stall": f"Throughputs were not recorded, and one stall takes {_pct(latency.ALONE)} "
     "of warp time.",
-    "low_occupancy": f"No unit is known to be busy, and occupancy is at most {_pct(latency.LOW)}, "
-    f"either for lack of a resource or at under {_share(latency.SHORTFALL)} of the theoretical.",
+    "low_occupancy": f"No unit is known to be busy, and occupancy is at most {_pct(latency.LOW)}. "
+    f"Either a resource holds it there, or it is under {_share(latency.SHORTFALL)} of the "
+    "theoretical.",
     "small_grid": f"There are fewer blocks than SMs, or under {verdict.THIN:g} waves with no unit "
     f"busy. L2 and DRAM are under {_pct(SATURATED)}.",
     "tail_effect": f"There are under {grid.FEW_WAVES:g} waves, and a partial last one leaves SMs "

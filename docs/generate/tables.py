@@ -107,36 +107,30 @@ def size_limits() -> str:
         f"up to {_size(limits.UNPACKED_BYTES)}"
     )
     rows = {
-        "Launches times metrics": [limits.CELLS],
-        "Launches in a report; in text": [limits.RESULTS, results.LAUNCHES],
-        "Metric names in a report; in text": [limits.NAMES, results.METRICS],
-        "One entry of a report or saved profile": [_size(limits.ENTRY_BYTES)],
-        "One line or NVTX path; all text in memory": [
-            _size(limits.LINE_BYTES),
-            _size(limits.TEXT_BYTES),
-        ],
-        "A PyTorch trace's JSON": [_size(limits.TRACE_BYTES)],
-        "Unpacked size": [unpacked],
-        "Layers of compression": [source._MAX_WRAPPERS],
-        "Nsight Systems: one GPU's metrics": [gpu_metrics._MAX_SIGNALS],
-        "GPU Trace: lines; depth of markers": [files._MAX_ROWS, markers._MAX_DEPTH],
-        "Raw counts: lines; values; launches times counters": [
-            raw_counts._MAX_ROWS,
-            raw_counts._MAX_CELLS,
-            raw_counts._MAX_LAUNCH_COUNTERS,
-        ],
-        "Compiled code: sections or symbols; line table; depth of inlining": [
-            limits.CUBIN_ENTRIES,
-            _size(limits.LINE_TABLE_BYTES),
-            limits.INLINING_DEPTH,
-        ],
-        "One run of `nvdisasm`": [f"{limits.DISASSEMBLY_SECONDS} s"],
+        "Launches times metrics": limits.CELLS,
+        "Launches in a report": limits.RESULTS,
+        "Launches in text": results.LAUNCHES,
+        "Metric names in a report": limits.NAMES,
+        "Metric names in text": results.METRICS,
+        "One entry of a report or saved profile": _size(limits.ENTRY_BYTES),
+        "One line or NVTX path": _size(limits.LINE_BYTES),
+        "Text held in memory": _size(limits.TEXT_BYTES),
+        "A PyTorch trace's JSON": _size(limits.TRACE_BYTES),
+        "Unpacked size": unpacked,
+        "Layers of compression": source._MAX_WRAPPERS,
+        "One GPU's metrics in Nsight Systems": gpu_metrics._MAX_SIGNALS,
+        "Lines of a GPU Trace": files._MAX_ROWS,
+        "Depth of its markers": markers._MAX_DEPTH,
+        "Lines of raw counts": raw_counts._MAX_ROWS,
+        "Their values": raw_counts._MAX_CELLS,
+        "Their launches times counters": raw_counts._MAX_LAUNCH_COUNTERS,
+        "Sections or symbols of compiled code": limits.CUBIN_ENTRIES,
+        "Its line table": _size(limits.LINE_TABLE_BYTES),
+        "Its depth of inlining": limits.INLINING_DEPTH,
+        "One run of `nvdisasm`": f"{limits.DISASSEMBLY_SECONDS} s",
     }
-    return table(("What", "Limit"), [(what, _figures(most)) for what, most in rows.items()])
-
-
-def _figures(figures: Iterable[int | str]) -> str:
-    return "; ".join(one if isinstance(one, str) else f"{one:,}" for one in figures)
+    cells = [(what, most if isinstance(most, str) else f"{most:,}") for what, most in rows.items()]
+    return table(("What", "Limit"), cells)
 
 
 def _size(count: int) -> str:

@@ -130,6 +130,11 @@ def ncu_command(
 
     Notes
     -----
+    Each panel can add passes, so for a long program name only those that you need. ``"timeline"``
+    needs Turing or later, and does not work on a virtual GPU. ``"memory_traffic"`` and
+    ``"roofline"`` need Volta or later. ``ncu --set full --nvtx`` serves every panel too, in more
+    passes. The command in a message about a missing metric is a short form, without the weights.
+
     An architecture's name stands for its discrete GPUs, so on a Jetson give the product, such as
     ``"Orin"``. Volta needs an older ncu than 2026.1. Pascal needs release 2019.5 or older, in which
     the program is called ``nv-nsight-cu-cli``.

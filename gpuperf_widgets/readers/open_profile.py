@@ -65,6 +65,17 @@ def open_profile(
     given twice is read once. Two files with the same launches, such as a report and its CSV, are
     both read, with a warning. Archives in xz, bzip2, 7-Zip or RAR must be unpacked first.
 
+    ``xarray.open_dataset(path, engine="gpuperf")`` reads a profile too.
+
+    In a Nsight Systems export, the sampled signals' display names become NVIDIA's names for their
+    counters, and a name with no known counter is kept. `start` is in ns of the session. If the
+    export was made with ``--ts-normalize``, the date is taken off and kept as the metric
+    ``time_origin``, in ns since 1970. An export without kernels has a row for each GPU's capture.
+
+    A GPU Trace export has six digits for each value. ``GPUTRACE_FRAME.xls`` has the frames' metrics
+    and ``FRAME.xls`` their times. ``GPUTRACE_REGIMES.xls`` has the markers' metrics, and
+    ``D3DPERF_EVENTS.xls`` their times and nesting. ``REPRO_INFO.xls`` names the GPU and its clocks.
+
     With `chunks`, give the analyses and panels the rollup, or a selection after ``.compute()``. A
     rollup reads each file at least twice, so ``ds.persist()`` helps if the values fit in the
     workers' memory. The files must not change meanwhile.

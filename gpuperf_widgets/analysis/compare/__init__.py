@@ -81,6 +81,13 @@ def compare(before: xr.Dataset, after: xr.Dataset, *, by: By = None) -> xr.Datas
     Evidence is ranked by the size of a change times the load on the unit concerned, because twice
     the DRAM traffic explains nothing while DRAM is idle. It proves no cause.
 
+    A single NVTX range around the same kernels on both sides is passed over, so that they pair by
+    name. Operators of different names never pair by their place. To cut NVTX paths at a depth, roll
+    both profiles up first.
+
+    The result also has `duration`, `launches`, `clock` and `dram_clock` over ``(kernel, side)``.
+    `speedup` is NaN where a launch failed or has no duration.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -92,6 +92,21 @@ def diagnose(ds: xr.Dataset) -> pd.DataFrame:
         - `scope` is ``"row"``, or ``"profile"`` for a finding about the whole profile, whose
           `kernel` is the costliest row concerned.
 
+    Notes
+    -----
+    The time at stake depends on the kind of finding:
+
+    - For a busy unit, it is the time that the unit is busy, less what its causes account for.
+    - For bank conflicts, it is the cycles of the excess wavefronts. For uncoalesced accesses and
+      local memory, it is the time that the worst-hit level of memory spends on the excess.
+    - For divergence, it is the missing threads' share of the issue slots.
+    - For latency, it is the time with work on the SMs, less the busiest unit's time. Low occupancy
+      has that waiting time, times the share of warp slots that are empty.
+    - For a small grid, it is the unused SMs' or slots' share of the time. For a tail or an
+      imbalance, it is the SMs' idle time, which is ``sm__cycles_active.max`` less ``.avg``. Where
+      that was not recorded, it is estimated.
+    - For a short kernel, it is the fixed cost of its launches.
+
     Examples
     --------
     >>> import gpuperf_widgets as gw

@@ -78,6 +78,11 @@ GLOSSARY = {
         Term("SASS", "The GPU's machine instructions.", "SASS"),
     ),
     "Memory": (
+        Term("Global memory", "Data that all threads can reach, which is kept in DRAM."),
+        Term(
+            "Shared memory",
+            "A small, fast memory in each SM, which the threads of a block share.",
+        ),
         Term("Sector", "An aligned piece of 32 bytes, the least that caches move.", "[Ss]ectors?"),
         Term(
             "Wavefront",
@@ -107,6 +112,8 @@ GLOSSARY = {
         ),
     ),
     "Measurements": (
+        Term("Metric", "A named figure about a launch, such as its duration or a hardware count."),
+        Term("Trace", "A record of when each kernel ran in a real run."),
         Term(
             "Pass",
             "One replay of a launch. The GPU counts only a few things at once, so a profile needs "
@@ -141,9 +148,11 @@ GLOSSARY = {
         ),
         Term(
             "Time-weighted",
-            "The mean of the launches' own throughputs, weighted by time. Pooled is never higher.",
+            "The mean of the launches' own throughputs, weighted by time. It is never below the "
+            "pooled figure.",
             "[Tt]ime-weighted",
         ),
+        Term("Limiter", "What holds a kernel back, such as its busiest unit or latency."),
         Term(
             "Time at stake",
             "The time that a finding is about. It is not a predicted saving.",
