@@ -22,13 +22,15 @@ _USUAL_TOP = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=arguments.FILE_HELP)
-    parser.add_argument(
+    words = parser.add_argument(
         "words",
-        nargs="*",
+        nargs="+",  # With "*", Python 3.11 refuses words that follow an option.
+        default=[],
         metavar="WORDS",
         help="plain words, part of a name, or a label that ncu prints (default: every metric); "
         "the exit status is 1 if nothing matches",
     )
+    words.required = False
     parser.add_argument(
         "--top",
         type=int,

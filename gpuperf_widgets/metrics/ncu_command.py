@@ -15,9 +15,9 @@ from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
 from gpuperf_widgets.metrics.catalog.needs import NEEDS, SECTION_ONLY, WEIGHTS, Need, merged
 from gpuperf_widgets.metrics.defined.definitions import inputs_of
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
-from gpuperf_widgets.metrics.table.pace import Pace
+from gpuperf_widgets.metrics.table.pace import Pace, name_with_counters
 from gpuperf_widgets.metrics.table.recorded import Recorded
-from gpuperf_widgets.schema import Tool, source_name, tools_of
+from gpuperf_widgets.schema import Tool, tools_of
 
 PROGRAM, OUTPUT = "./your_program", "profile"
 _BY_WAY_OF_A_PLAN = "Join the counters of its costliest kernels to it. Get their ncu command from:"
@@ -343,7 +343,7 @@ def _need_of(name: str, families: Sequence[Family]) -> Need:
 
 def lacking(table: Recorded, what: str, panel: str) -> MissingMetric:
     """Return the error for an analysis that has nothing to work on."""
-    name = source_name(table.ds)
+    name = name_with_counters(table)
     if table.size and table.failed.all():
         cause = f"{name} has no {what} here: collection failed for the launches selected."
     elif table.size and Pace(table).unmatched.all():

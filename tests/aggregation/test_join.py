@@ -242,6 +242,17 @@ def test_explain_gives_the_rollups_figure_and_names_the_unmatched(joined):
     assert "1 of 4 launches have no match" in " ".join(found.notes)
 
 
+def test_what_the_counters_lack_is_said_of_their_file(tmp_path):
+    joined = gw.join(traced("a"), profiled("a", source="few.ncu-rep"))
+    gw.save(joined, tmp_path / "a.gpuperf")
+    for ds in (joined, gw.rollup(joined), gw.open_profile(tmp_path / "a.gpuperf")):
+        for ask in (gw.warp_stalls, lambda ds: gw.metric(ds, "l2_hit_rate")):
+            with pytest.raises(
+                gw.MissingMetric, match=r"with the counters of few\.ncu-rep, has no"
+            ):
+                ask(ds)
+
+
 def test_counts_with_no_time_of_their_own_get_rates_from_the_trace():
     joined = gw.join(traced("aab", [1000, 3000, 500]), profiled("a", {BYTES: [6000]}))
     assert_allclose(value(joined, RATE), [6e9, 2e9, np.nan])

@@ -26,6 +26,11 @@ def test_words_need_no_quotes(path, capsys):
     )
 
 
+def test_words_can_follow_an_option(path, capsys):
+    assert main(["metrics", path, "--top", "1", "bytes", "read"]) == 0
+    assert capsys.readouterr().out.startswith("dram__bytes_read.sum")
+
+
 def test_a_long_table_says_what_it_left_out(path, capsys):
     main(["metrics", path, "thing"])
     out = capsys.readouterr().out

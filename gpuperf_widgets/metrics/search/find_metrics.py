@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from gpuperf_widgets.metrics.catalog.aliases import KEYS
+from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import OFTEN_DERIVED
 from gpuperf_widgets.metrics.defined.definitions import DEFINED
 from gpuperf_widgets.metrics.search.describing import describe
 from gpuperf_widgets.metrics.search.index import index_of
@@ -40,8 +41,9 @@ class ProfileFinder(Finder):
     def __init__(self, table: Table, numbers_only: bool = False) -> None:
         self._table = table
         self.texts = dict.fromkeys([] if numbers_only else _text_metrics(table)).keys()
-        #: The short keys that have no column here. Whether one can be derived is found out late.
+        #: The short keys and ratios with no column. Whether one can be derived is found out late.
         self._keys = [key for key, names in KEYS.items() if not any(map(table.has, names))]
+        self._keys += [name for name in OFTEN_DERIVED if not table.has(name)]
         super().__init__(list(dict.fromkeys([*table.names, *self.texts, *self._keys])))
         for name, definition in table.definitions.items():
             self._own[name] = f"Your own metric: {definition.meaning}."
@@ -98,8 +100,8 @@ def find_metrics(ds: xr.Dataset, text: str) -> pd.DataFrame:
     Notes
     -----
     A metric must match every word, in its name, its label or its description. Besides those that
-    were recorded, the search covers your own from `define`, and the short keys that can be derived,
-    such as ``"flops"``.
+    were recorded, the search covers your own from `define`, and a few that can be derived, such as
+    ``"flops"`` and the sectors per request of global loads.
 
     A description is put together from the parts of the name: the unit, the counter and the
     suffixes. If any part of a counter's name is unknown, the description says that it has none.

@@ -13,6 +13,7 @@ from gpuperf_widgets.metrics.catalog import label_table
 from gpuperf_widgets.metrics.catalog.aliases import KEYS, aliases, modern
 from gpuperf_widgets.metrics.catalog.meanings.qualifiers import PEAKS
 from gpuperf_widgets.metrics.catalog.meanings.synonyms import (
+    EVERYDAY_NAMES,
     FILLERS,
     LOOSE_LABELS,
     SYNONYMS,
@@ -124,13 +125,9 @@ class Index:
     def _by_words(self, words: list[str]) -> Floats:
         """Score the names that have every word. A few words that mean nothing are passed over."""
         wanted = list(dict.fromkeys(word for word in words if word not in FILLERS)) or words
-        scores = []
-        for word in wanted:
-            matches = self._matches(word)
-            if matches or word in real_words() or not word.isalpha():
-                scores.append(self._score_of(matches))
-        if 2 * len(scores) <= len(wanted):
+        if not wanted:
             return np.zeros(len(self.names))
+        scores = [self._score_of(self._matches(word)) for word in wanted]
         total: Floats = np.sum(scores, axis=0) * np.all(scores, axis=0)
         return total
 
@@ -217,7 +214,7 @@ def _labelled_names() -> Iterable[tuple[str, str]]:
         yield from ((key, name) for name in names)
     for (_, label), name in (label_table.NAMES | label_table.BEFORE_HOPPER).items():
         yield label, name
-    for label, names in LOOSE_LABELS.items():
+    for label, names in (LOOSE_LABELS | EVERYDAY_NAMES).items():
         yield from ((label, name) for name in names)
     for label, start in label_table.EITHER_BASIS.items():
         yield from ((label, start + basis) for basis in BASES)

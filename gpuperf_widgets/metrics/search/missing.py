@@ -9,8 +9,8 @@ from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.ncu_command import command_for
 from gpuperf_widgets.metrics.search.near import near_matches
 from gpuperf_widgets.metrics.search.spelling import is_known, respelt
+from gpuperf_widgets.metrics.table.pace import name_with_counters
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.schema import source_name
 
 _NVIDIA_NAME = re.compile(r"(?=.*\w__\w)[\w.:]{1,256}")
 
@@ -20,7 +20,7 @@ def unknown_metric(table: Table, name: str) -> MissingMetric:
 
     It never advises collecting a misspelt name, which ncu would fill with n/a.
     """
-    text = f"{source_name(table.ds)} has no {name!r}, and it cannot be derived."
+    text = f"{name_with_counters(table)} has no {name!r}, and it cannot be derived."
     meant = respelt(name, table.names)
     wanted = meant or name
     lacks_only_a_suffix = wanted in table.families

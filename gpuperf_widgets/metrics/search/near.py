@@ -12,14 +12,18 @@ _MOST = 3
 
 
 def near_matches(name: str, among: Sequence[str]) -> list[str]:
-    """List a few names that have the same counter, or else the same words, or else look alike."""
+    """List a few names that have the same counter, or else look alike or have the same words."""
     index = index_of(tuple(among))
     counter = parse(name).counter
     same_counter = [other for other in index.search("") if parse(other).counter == counter]
     if "." in name:
         same_counter = difflib.get_close_matches(name, same_counter, _MOST, 0)
-    near = same_counter or index.search(name) or index.search(counter)
-    return (near or difflib.get_close_matches(name[:300], among, _MOST, 0.8))[:_MOST]
+
+    def alike(likeness: float) -> list[str]:
+        return difflib.get_close_matches(name[:300], among, _MOST, likeness)
+
+    near = same_counter or alike(0.95) or index.search(name) or index.search(counter)
+    return (near or alike(0.8))[:_MOST]
 
 
 def offering(name: str, among: Sequence[str]) -> str:

@@ -33,11 +33,13 @@ def _singular(word: str) -> str:
 def nearest_words(word: str, among: Iterable[str]) -> list[str]:
     """List the words that this one may be a mistyping of, nearest first.
 
-    Digits are never taken for mistakes, since `l1` and `l2` or `fp16` and `fp64` are all real.
+    Digits are never taken for mistakes, since `l1` and `l2` or `fp16` and `fp64` are all real. Nor
+    is a much shorter or longer word, such as `per` for `power`.
     """
     digits = _digits(word)
     near = difflib.get_close_matches(word, list(among), 5, _LEAST_LIKENESS)
     near.sort(key=lambda other: sorted(other) != sorted(word))  # swapped letters are likeliest
+    near = [other for other in near if 3 * abs(len(other) - len(word)) <= len(other)]
     return [other for other in near if _digits(other) == digits]
 
 

@@ -22,7 +22,7 @@ from gpuperf_widgets.metrics.catalog.names import (
 )
 from gpuperf_widgets.metrics.table.column import Column, ratio
 from gpuperf_widgets.metrics.table.recorded import Recorded
-from gpuperf_widgets.schema import Floats, Mask
+from gpuperf_widgets.schema import Floats, Mask, source_name
 
 #: The attribute of a joined profile that names the file of its counters.
 COUNTERS_SOURCE = "counters_source"
@@ -39,6 +39,12 @@ def is_work_rate(name: str) -> bool:
     parsed = parse(name)
     per_second = parsed.sub == "per_second" and not is_sampled(name)
     return per_second and not _NO_WORK.fullmatch(parsed.counter)
+
+
+def name_with_counters(table: Recorded) -> str:
+    """Name a profile that lacks some counters. If it is joined, name the counters' file too."""
+    name, lender = source_name(table.ds), table.ds.attrs.get(COUNTERS_SOURCE)
+    return f"{name}, with the counters of {lender}," if lender else name
 
 
 class Pace:

@@ -69,7 +69,8 @@ def names(ds, text):
         ("sm__thruput", SM),
         ("ocupancy", OCCUPANCY),
         ("bnak conflcits", CONFLICTS),
-        ("local loads whatsoever", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"),
+        ("kernel time", "gpu__time_duration.sum"),
+        ("are there any local loads?", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"),
         ("<b>own", "my <b>own</b> column"),
     ],
 )
@@ -78,7 +79,7 @@ def test_the_best_match(ds, text, best):
 
 
 @pytest.mark.parametrize(
-    "text", ["L2 hit rate", "fp16", "global loads zzzz qqqq", "tensor", "flops", "(*", "x" * 10**6]
+    "text", ["L2 hit rate", "TLB hit rate", "power", "fp16", "tensor", "flops", "(*", "x" * 10**6]
 )
 def test_what_the_profile_lacks_is_not_answered_with_something_else(ds, text):
     found = gw.find_metrics(ds, text)
@@ -128,6 +129,26 @@ def test_wrong_arguments(ds):
         gw.find_metrics(ds, ["bank", "conflicts"])
     with pytest.raises(TypeError, match="open_profile"):
         gw.find_metrics("a.ncu-rep", "bank")
+
+
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("threads per block", "launch__block_size"),
+        ("shared memory usage", "launch__shared_mem_per_block"),
+        ("register spills", "sass__inst_executed_local_loads"),
+        ("gld_efficiency", "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.ratio"),
+    ],
+)
+def test_everyday_names(text, best):
+    assert names(real("ncu-rep/h100pcie-*"), text)[0] == best
+
+
+def test_sectors_per_request_is_offered_where_its_terms_are():
+    loads = "l1tex__t_{}_pipe_lsu_mem_global_op_ld.sum".format
+    ds = profile({loads("sectors"): 96, loads("requests"): 8})
+    (found,) = names(ds, "sectors per request")
+    assert gw.metric(ds, found).values.tolist() == [12]
 
 
 def test_pascal_answers_to_todays_words():

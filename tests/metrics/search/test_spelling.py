@@ -75,6 +75,12 @@ def test_a_misspelling_of_what_was_not_collected_gets_the_right_command(name, me
     assert f"--metrics {meant} " in error.command
 
 
+def test_a_slip_that_makes_another_real_word_gets_the_name_it_nearly_is():
+    ds = profile({READ: 1, "lts__t_sectors_aperture_device_op_red.sum": 1})
+    with pytest.raises(gw.MissingMetric, match=f"Near matches: {READ}"):
+        gw.metric(ds, "dram__bytes_red.sum")
+
+
 def test_a_mistyped_short_key():
     assert "Did you mean occupancy?" in str(error_for("ocupancy"))
 

@@ -156,6 +156,7 @@ _L2 = {
     "average_gcomp_input_sector_success_rate": "Share of sectors that compression could shrink",
     "average_gcomp_output_sector_compression_achieved_rate": "Compression ratio, where it worked",
 }
+_ALWAYS_ACTIVE = "Clock cycles of {unit}, busy or not"
 _DRAM = {
     "bytes": "Bytes read from or written to DRAM",
     "bytes_read": "Bytes read from DRAM",
@@ -210,6 +211,7 @@ COUNTERS = {
     "nvlrx": {"bytes": "Bytes received over NVLink"},
     "nvltx": {"bytes": "Bytes sent over NVLink"},
     "pcie": {
+        "cycles_active": _ALWAYS_ACTIVE,
         "read_bytes": "Bytes read over PCIe",
         "write_bytes": "Bytes written over PCIe",
         "rx_requests": "Requests that arrived over PCIe",
@@ -223,6 +225,7 @@ COUNTERS = {
         "workids_granted": "Granted requests to take over a block's work (cluster launch control)",
     },
     "fe": {
+        "cycles_active": _ALWAYS_ACTIVE,
         "draw_count": "Draw calls",
         "pixel_shader_barriers": "Barriers between pixel shaders",
         "cycles_stalled_cmd_wfi": "Cycles in which the front end waited for the GPU to go idle",

@@ -23,7 +23,7 @@ OPERATIONS = {
     "red": "reductions",
     "redas": "asynchronous reductions",
     "stas": "asynchronous stores",
-    "ldgsts": "asynchronous copies (LDGSTS)",
+    "ldgsts": "asynchronous copies (cp.async, LDGSTS)",
     "ldsm": "matrix loads (LDSM)",
     "stsm": "matrix stores (STSM)",
     "ldc": "constant loads",
@@ -40,7 +40,7 @@ OPERATIONS = {
 PIPES = {
     "alu": "the ALU pipe (integer, logic)",
     "aluheavy": "the heavy ALU pipe",
-    "fma": "the FMA pipe (FP32)",
+    "fma": "the FMA pipe (FP32, integer multiply)",
     "fmaheavy": "the heavy FMA pipe (FP32, integer multiply)",
     "fmalite": "the light FMA pipe (FP32)",
     "fma_type_fp16": "the FMA pipe on FP16",

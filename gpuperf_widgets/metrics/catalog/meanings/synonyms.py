@@ -6,6 +6,7 @@ FILLERS = frozenset(
         *("a", "an", "and", "are", "by", "did", "do", "does", "for", "from", "how", "i", "in"),
         *("is", "it", "many", "me", "metric", "much", "my", "number", "of", "on", "show", "that"),
         *("the", "to", "was", "were", "what", "which", "with"),
+        *("any", "at", "has", "have", "kernel", "there", "this", "why"),
     )
 )
 
@@ -39,7 +40,7 @@ SYNONYMS = {
     "latency": ("duration",),
     "clock": ("frequency",),
     "speed": ("frequency", "throughput"),
-    "bandwidth": ("throughput",),
+    "bandwidth": ("throughput", "second"),
     "bw": ("bandwidth", "throughput"),
     "utilization": ("throughput", "pct"),
     "utilisation": ("throughput", "pct"),
@@ -60,6 +61,7 @@ SYNONYMS = {
     "half": ("fp16",),
     "mma": ("tensor",),
     "matmul": ("tensor",),
+    "icache": ("icc",),
     "sfu": ("xu",),
     "sb": ("scoreboard",),
     "sampling": ("sample",),
@@ -91,4 +93,18 @@ LOOSE_LABELS = {
     ),
     "Predicated-On HFMA Operations Per Cycle": (_HALF("smsp", "hfma_pred_on_x4"),),
     "Theoretical Predicated-On HFMA Operations": (_HALF("sm", "hfma_pred_on_x4"),),
+}
+
+_USED_BYTES = "smsp__sass_average_data_bytes_per_sector_mem_global_op_{}.{}".format
+_LOAD_EFFICIENCY = (_USED_BYTES("ld", "pct"), _USED_BYTES("ld", "ratio"))
+_STORE_EFFICIENCY = (_USED_BYTES("st", "pct"), _USED_BYTES("st", "ratio"))
+#: What programmers call a metric, often after nvprof, where its name has other words.
+EVERYDAY_NAMES = {
+    "threads per block": ("launch__block_size",),
+    "shared memory usage": ("launch__shared_mem_per_block",),
+    "warp execution efficiency": ("smsp__thread_inst_executed_per_inst_executed.ratio",),
+    "global load efficiency": _LOAD_EFFICIENCY,
+    "gld efficiency": _LOAD_EFFICIENCY,
+    "global store efficiency": _STORE_EFFICIENCY,
+    "gst efficiency": _STORE_EFFICIENCY,
 }

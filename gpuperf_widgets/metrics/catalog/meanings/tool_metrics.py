@@ -143,6 +143,7 @@ _SOURCE = {
     **{f"memory_ideal_{cost}": _IDEAL.format(words) for cost, words in _ACCESS_COSTS.items()},
     **{
         f"sass__inst_executed_{space}_{access}": f"Warp instructions for {space} memory {access}"
+        + (", with any register spills" if space == "local" else "")
         for space in ("global", "local", "shared")
         for access in ("loads", "stores")
     },
@@ -231,6 +232,12 @@ SELF_NAMED = {
     "numa__": "A fact of the machine's NUMA layout: {}",
     "profiler__": "A record that the profiler keeps of its own work: {}",
 }
+
+#: Ratios that people ask for, and that a report has the terms of but seldom records.
+OFTEN_DERIVED = tuple(
+    f"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_{access}.ratio"
+    for access in ("ld", "st")
+)
 
 #: Whole names that have a better known meaning than their parts give.
 WELL_KNOWN = {
