@@ -15,7 +15,7 @@ from gpuperf_widgets.analysis.labels import duration, shorten, signs_in
 from gpuperf_widgets.cli import markdown, printable
 
 _MOST_LISTED, _MOST_EXPLAINED = 20, 3
-_NAME_WIDTH, _MARKDOWN_NAME_WIDTH = 44, 60
+_NAME_WIDTH, _MARKDOWN_NAME_WIDTH, _FIGURE_WIDTH = 44, 60, 13
 _WORDS = {True: "PASS", False: "FAIL", None: "CANNOT TELL"}
 _FIGURES = ("Before", "After", "Change")
 
@@ -115,12 +115,13 @@ def as_text(result: xr.Dataset, gates: Gates) -> str:
     return printable("\n\n".join(filter(None, [body, signs_in(body, end), end])))
 
 
-def _line(name: str, first: str, second: str, last: str) -> str:
-    return f"{name:{_NAME_WIDTH}} {first:>13} {second:>13}  {last}"
+def _line(name: str, first: str, second: str, last: str, *, width: int = _FIGURE_WIDTH) -> str:
+    return f"{name:{_NAME_WIDTH}} {first:>{width}} {second:>{width}}  {last}"
 
 
 def _lines(sheet: _Sheet) -> list[str]:
-    lines = [_line(*row) for row in (sheet.header, *sheet.rows)] if sheet.rows else []
+    width = max([_FIGURE_WIDTH, *(len(cell) for row in sheet.rows for cell in row[1:3])])
+    lines = [_line(*row, width=width) for row in (sheet.header, *sheet.rows)] if sheet.rows else []
     return [*lines, f"and {sheet.more:,} more"] if sheet.more else lines
 
 

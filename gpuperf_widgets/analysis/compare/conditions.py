@@ -18,7 +18,7 @@ class Condition(NamedTuple):
     """When a row fails: if its `metric` is `above` a limit, or else if it is below.
 
     A `relative` limit is a change, in % of the value before. Any other is a value after, in the
-    unit `symbol` or, if that is empty, in the metric's base unit.
+    unit `symbol` or, if that is empty, in the metric's base unit. A percentage needs its symbol.
     """
 
     text: str
@@ -30,6 +30,12 @@ class Condition(NamedTuple):
 
     def limit(self, unit: str) -> float:
         """Return the limit as a percentage if it is relative, and else in this base unit."""
+        # Meant as a half, `occupancy<0.5` would pass for ever.
+        if unit == "%" and not self.symbol:
+            raise ValueError(
+                f"{self.text!r}: {self.metric} is a percentage, from 0 to 100. Write the limit "
+                "with its %, as in 50%."
+            )
         if self.relative or self.symbol in ("", unit):
             return self.number
         scales = {symbol: size for size, symbol in (scale_of(10.0**p, unit) for p in _POWERS)}

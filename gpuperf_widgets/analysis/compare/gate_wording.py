@@ -22,8 +22,13 @@ _LACKING: dict[tuple[str, ...], str] = {
 _DOUBTS = {
     Doubt.FAILED: "collection failed for a launch",
     Doubt.LACKING: "some or all launches have no value",
-    Doubt.NO_ROLLUP: "the launches' values give none for the group; try a finer --by",
+    Doubt.NO_ROLLUP: "the launches have no common value; try --by label or --by order",
     Doubt.BOUND: "only a bound is known",
+}
+#: What is checked as a whole, with its name in a sentence and in a table.
+_WHOLES = {
+    Scope.UNPAIRED: ("the unpaired work", "(gone → new)"),
+    Scope.TOTAL: ("the total", "(all the work)"),
 }
 
 
@@ -78,15 +83,13 @@ def _counted(checks: list[Check]) -> str:
     new = sum(check.scope == Scope.NEW for check in checks)
     counts = ((len(pairs), "pair"), (new, "new row"))
     parts = [plural(count, noun) for count, noun in counts if count]
-    if any(check.scope == Scope.TOTAL for check in checks):
-        parts.append("the total")
-    return listed(parts)
+    return listed([*parts, *(_WHOLES[c.scope][0] for c in checks if c.scope in _WHOLES)])
 
 
 def check_name(check: Check, result: xr.Dataset, width: int) -> str:
     """Name what a check is about."""
-    if check.scope == Scope.TOTAL:
-        return "(all the work)"
+    if check.scope in _WHOLES:
+        return _WHOLES[check.scope][1]
     if check.scope == Scope.NEW:
         return shorten(check.name, width)
     return pair_name(result, check.part, width)
@@ -100,6 +103,8 @@ def figures(check: Check, unit: str) -> tuple[str, str, str]:
         remarks = ["new"]
     elif check.scope == Scope.PER_LAUNCH:
         remarks[0] += " per launch"
+    if old.is_extreme or new.is_extreme:
+        remarks.append("the worst launch")
     if check.scope != Scope.NEW and old.launches != new.launches:
         remarks.append(f"launches {old.launches:,.0f} → {new.launches:,.0f}")
     if check.doubt:

@@ -16,11 +16,12 @@ from gpuperf_widgets.analysis.compare.pairing import ALL
 from gpuperf_widgets.analysis.compare.runs import Comparison, Side, averaged, ran_same_kernels
 from gpuperf_widgets.errors import MissingMetric
 from gpuperf_widgets.metrics.metric import required
+from gpuperf_widgets.metrics.rules import Method, rule_in
 from gpuperf_widgets.metrics.table.column import Column, quotient_quality
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.schema import EXACT, LOWER_BOUND, UPPER_BOUND, Floats, Mask
+from gpuperf_widgets.schema import EXACT, LOWER_BOUND, UPPER_BOUND, Floats
 
-#: A figure this near its limit, as a fraction, is at it. That passes, whatever its last bit says.
+#: Figures this near each other, as a fraction, are the same, whatever their last bits say.
 _ROUNDING = 1e-11
 
 
@@ -30,6 +31,7 @@ class Scope(StrEnum):
     PAIR = "pair"
     PER_LAUNCH = "per_launch"  # a pair's count over its launches, whose number has changed
     NEW = "new"  # a row that only the second profile has
+    UNPAIRED = "unpaired"  # all the new rows against all that are gone, which they may replace
     TOTAL = "total"  # all the work, paired or not
 
 
@@ -44,12 +46,13 @@ class Doubt(StrEnum):
 
 
 class Reading(NamedTuple):
-    """One side's figure for one check."""
+    """One side's figure for one check. If `is_extreme`, it is that of one of the launches."""
 
     value: float = math.nan
     quality: int = EXACT
     launches: float = 0.0
     doubt: Doubt = Doubt.NONE
+    is_extreme: bool = False
 
 
 class Check(NamedTuple):
@@ -71,7 +74,7 @@ class Check(NamedTuple):
         old, new = self.before.value, self.after.value
         if old == 0 and not math.isnan(new):
             return math.copysign(math.inf, new) if new else 0.0
-        return 100 * (new - old) / abs(old)
+        return 0.0 if math.isclose(old, new, rel_tol=_ROUNDING) else 100 * (new - old) / abs(old)
 
     @property
     def has_like_bounds(self) -> bool:
@@ -112,8 +115,8 @@ def all_passed(outcomes: list[bool | None]) -> bool | None:
 class _Measured:
     """One metric over one side's parts."""
 
-    def __init__(self, side: Side, metric: str) -> None:
-        self._run, self._metric = side.run, metric
+    def __init__(self, side: Side, condition: Condition) -> None:
+        self._run, self._condition, self._metric = side.run, condition, condition.metric
         self._column = self._in(side.run.table)
 
     def _in(self, table: Table) -> Column:
@@ -122,18 +125,31 @@ class _Measured:
         return column.where(~(column.coverage < 1))
 
     @cached_property
-    def _launch_has_it(self) -> Mask:
-        return self._in(self._run.rows).known
+    def _of_launches(self) -> Column:
+        return self._in(self._run.rows)
 
     def of_part(self, part: int) -> Reading:
         run = self._run
         launches, members = float(run.launches[part]), run.members[part]
         if run.rows.failed[members].any():
             return Reading(launches=launches, doubt=Doubt.FAILED)
-        if not self._column.known[part]:
-            doubt = Doubt.NO_ROLLUP if self._launch_has_it[members].all() else Doubt.LACKING
-            return Reading(launches=launches, doubt=doubt)
-        return Reading(float(self._column.value[part]), int(self._column.quality[part]), launches)
+        column, each = self._column, self._of_launches
+        if column.known[part]:
+            return Reading(float(column.value[part]), int(column.quality[part]), launches)
+        if not each.known[members].all():
+            return Reading(launches=launches, doubt=Doubt.LACKING)
+        if self._condition.relative or not self._is_setting:
+            return Reading(launches=launches, doubt=Doubt.NO_ROLLUP)
+        # Launches that differ in their registers, say, are within a limit if the worst one is.
+        worst = members[(np.argmax if self._condition.above else np.argmin)(each.value[members])]
+        return Reading(
+            float(each.value[worst]), int(each.quality[worst]), launches, is_extreme=True
+        )
+
+    @cached_property
+    def _is_setting(self) -> bool:
+        rows = self._run.rows
+        return rule_in(rows, rows.full_name(self._metric)).method is Method.SAME
 
     @cached_property
     def is_count(self) -> bool:
@@ -161,13 +177,13 @@ class _Measured:
     def _per_launch(self) -> Floats:
         return self._in(Table(averaged(self._run.table.ds, self._run.launches))).value
 
-    def total(self) -> Reading:
-        """Return the figure for all the parts as one."""
-        parts = [self.of_part(part) for part in range(self._run.table.size)]
-        launches = float(self._run.launches.sum())
-        if doubt := next(filter(None, (part.doubt for part in parts)), None):
+    def total(self, first: int = 0) -> Reading:
+        """Return the figure for all the parts as one, from the `first` on."""
+        table, launches = self._run.table, float(self._run.launches[first:].sum())
+        doubts = {self.of_part(part).doubt for part in range(first, table.size)}
+        if doubt := next((one for one in Doubt if one and one in doubts), None):
             return Reading(launches=launches, doubt=doubt)
-        column = self._in(Table(roll(self._run.table).profile))
+        column = self._in(Table(roll(Table(table.ds.isel(kernel=slice(first, None)))).profile))
         doubt = Doubt.NO_ROLLUP if column.empty else Doubt.NONE
         return Reading(float(column.value[0]), int(column.quality[0]), launches, doubt)
 
@@ -178,7 +194,7 @@ class _Judge:
     def __init__(self, comparison: Comparison, condition: Condition, limit: float) -> None:
         self._result, self._sides = comparison
         self._condition, self._limit = condition, limit
-        self._before, self._after = (_Measured(side, condition.metric) for side in self._sides)
+        self._before, self._after = (_Measured(side, condition) for side in self._sides)
 
     @property
     def _is_count(self) -> bool:
@@ -205,7 +221,12 @@ class _Judge:
         if not self._condition.relative:
             for at, part in enumerate(new.unpaired, new.pairs):
                 yield self._check(part.label, at, Scope.NEW, Reading(), self._after.of_part(at))
-        elif new.unpaired or (old.unpaired and self._is_count):
+            return
+        # A kernel that was renamed and moved is unpaired, and could hide its change in the total.
+        if old.unpaired and new.unpaired:
+            rests = self._before.total(old.pairs), self._after.total(new.pairs)
+            yield self._check("", -1, Scope.UNPAIRED, *rests)
+        if new.unpaired or (old.unpaired and self._is_count):
             total = self._check("", -1, Scope.TOTAL, self._before.total(), self._after.total())
             # Unlike kernels have no number of registers in common, for example.
             if total.doubt != Doubt.NO_ROLLUP or self._is_count:

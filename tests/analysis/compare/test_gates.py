@@ -118,6 +118,8 @@ def test_the_side_that_lacks_a_metric_is_named():
         ("a=100 gone=50", "a=100", "<-5%", [("", "total")]),
         ("a=100 gone=50", "a=110", ">+5%", [("a", "pair")]),
         ("a=100 gone=900", "a=100 new=201", ">200", [("new", "new")]),
+        ("a=1000 old=10", "renamed=20 a=1000", ">+5%", [("", "unpaired")]),
+        ("a=1000 old=10", "renamed=10 a=1000", ">+5%", []),
     ],
 )
 def test_unpaired_rows(before, after, limit, expected):
@@ -149,10 +151,26 @@ def test_a_derived_count_is_checked_per_launch_and_a_rate_is_not():
     assert [check.scope for check in judged(before, after, f"{RATE}>+60%").checks] == ["pair"]
 
 
-def test_launches_that_disagree_on_a_setting_cannot_be_told():
-    ds = profile("a=32 a=64", REGISTERS)
-    assert judged(ds, ds, f"{REGISTERS}>128").checks[0].doubt == "no_rollup"
-    assert judged(ds, ds, f"{REGISTERS}>128", by="order").passed is True
+@pytest.mark.parametrize(
+    ("limit", "passed"),
+    [(">64", True), (">63", False), ("<32", True), ("<33", False), (">+5%", None)],
+)
+def test_launches_that_disagree_on_a_setting_are_each_held_to_a_value(limit, passed):
+    ds = profile("a=48 a=32 a=64", REGISTERS)
+    assert judged(ds, ds, REGISTERS + limit).passed is passed
+
+
+@pytest.mark.parametrize(("after", "passed"), [("b2=64 a=16", False), ("b2=64 c=8 a=16", None)])
+def test_a_setting_of_a_kernel_that_was_renamed_and_moved(after, passed):
+    before, after = profile("a=16 b=32", REGISTERS), profile(after, REGISTERS)
+    assert judged(before, after, f"{REGISTERS}>+5%", by=None).passed is passed
+
+
+@pytest.mark.parametrize("time", [[1e9, 1e-9], [1000, NAN]])
+@pytest.mark.parametrize(("metric", "limit"), [(READ, ">+5%"), (RATE, ">+5%"), (REGISTERS, ">128")])
+def test_a_launch_without_the_metric_is_not_overlooked_however_short(time, metric, limit):
+    before, after = profile("a=9 a=9", metric), profile("a=9 a=nan", metric, time=time)
+    assert judged(before, after, metric + limit).passed is None
 
 
 @pytest.mark.parametrize(
@@ -237,6 +255,8 @@ def test_a_bad_condition(text, message):
 def test_a_limit_is_in_the_metrics_unit():
     assert parse_condition("duration>2us").limit("ns") == 2000
     assert parse_condition("sm<50%").limit("%") == 50
+    with pytest.raises(ValueError, match="from 0 to 100"):
+        parse_condition("sm<0.5").limit("%")
     with pytest.raises(ValueError, match=r"give its sign: \+5%"):
         parse_condition("dram_bytes>5%").limit("byte")
     with pytest.raises(ValueError, match="not measured in ms"):
