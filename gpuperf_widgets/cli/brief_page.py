@@ -19,7 +19,7 @@ from gpuperf_widgets.analysis.brief.document import (
 )
 from gpuperf_widgets.analysis.compare import SIDES
 from gpuperf_widgets.analysis.compare.caveats import times
-from gpuperf_widgets.analysis.compare.pairing import ORDER
+from gpuperf_widgets.analysis.compare.pairing import NVTX, OPERATOR, ORDER
 from gpuperf_widgets.analysis.labels import (
     duration,
     partial_coverage,
@@ -33,16 +33,18 @@ from gpuperf_widgets.analysis.summary.flat import metric_label
 from gpuperf_widgets.analysis.summary.wording import heading
 from gpuperf_widgets.analysis.throughputs.units import UNIT
 from gpuperf_widgets.analysis.verdict.record import State
+from gpuperf_widgets.analysis.verdict.wording import listed
 from gpuperf_widgets.cli.markdown import bullets, code, page, table, text
 from gpuperf_widgets.metrics.catalog.stall_reasons import reason_of
 from gpuperf_widgets.metrics.ncu_command import LINE_TABLE_ADVICE
 from gpuperf_widgets.schema import PROFILER_NAMES
 
 _TABLE_NAME_WIDTH = 64
+_OTHER_METRICS = "Other metrics: find them with `gpuperf metrics`, and add them with `--metrics`."
 #: The advice that has been written out, with the number of its row.
 _Said = dict[str, int]
+_GROUPS = {OPERATOR: "operators", NVTX: "ranges"}
 _GAPS: dict[str, str] = {
-    "SM": "the SM's full load",
     Gap.TIME: "time",
     Gap.STALLS: "stalls",
     Gap.OCCUPANCY: "achieved occupancy",
@@ -86,9 +88,12 @@ def _baseline(baseline: Baseline) -> Iterator[str]:
     for pair in baseline.pairs:
         change = times(pair.speedup) + (" (paired by order)" if pair.paired_by == ORDER else "")
         rows.append([code(pair.name), *map(duration, pair.time_ns), change])
+    # A kernel that both sides ran is still unpaired where it ran outside every paired group.
+    groups = [_GROUPS[pair.paired_by] for pair in baseline.pairs if pair.paired_by in _GROUPS]
+    outside = f" (outside the paired {groups[0]})" if groups else ""
     for alone in baseline.unpaired:
         cells = [duration(alone.time_ns if alone.side == side else math.nan) for side in SIDES]
-        rows.append([code(alone.name), *cells, f"only {alone.side}"])
+        rows.append([code(alone.name), *cells, f"only {alone.side}{outside}"])
     if len(rows) > 1:
         yield table(rows, right=(1, 2))
     for pair in baseline.pairs:
@@ -222,17 +227,21 @@ def _finding(finding: Finding, advice: str) -> str:
 
 
 def _gaps(gaps: Sequence[str]) -> str:
-    return text(", ".join(_GAPS.get(gap, gap) for gap in gaps))
+    units = ["the whole SM" if gap == "SM" else gap for gap in gaps if gap not in _GAPS]
+    peaks = [f"the % of peak of {listed(units)}"] if units else []
+    return text("; ".join([*peaks, *(_GAPS[gap] for gap in gaps if gap in _GAPS)]))
 
 
 def _closing(brief: Brief, shared: Sequence[str]) -> Iterator[str]:
     items = [f"Not measured: {_gaps(shared)}."] if shared else []
-    if brief.collect:
-        items.append(f"To measure what is missing: {code(brief.collect)}")
+    if brief.collect.startswith("gpuperf "):
+        items.append(f"This prints the command that records what is missing: {code(brief.collect)}")
+    elif brief.collect:
+        items.append(f"To measure what is missing, make {text(brief.collect)}.")
     if any(Gap.LINE_TABLE in details.not_measured for details in _described(brief)):
         items.append(f"For hot lines: {text(LINE_TABLE_ADVICE)}")
     yield "## Not in this brief"
-    yield bullets([*items, _left_out(brief)])
+    yield bullets([*items, _OTHER_METRICS, _left_out(brief)])
 
 
 def _left_out(brief: Brief) -> str:
@@ -247,5 +256,5 @@ def _left_out(brief: Brief) -> str:
         (left.warnings, plural(left.warnings, "warning")),
         (left.texts, f"part of {plural(left.texts, 'long text')}"),
     )
-    listed = "; ".join(words for count, words in parts if count)
-    return f"Left out: {listed}." if listed else "No row and no finding was left out."
+    omitted = "; ".join(words for count, words in parts if count)
+    return f"Left out: {omitted}." if omitted else "No row and no finding was left out."

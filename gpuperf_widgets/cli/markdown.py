@@ -10,11 +10,14 @@ import re
 from collections.abc import Collection, Sequence
 
 from gpuperf_widgets.cli import printable
+from gpuperf_widgets.metrics.ncu_command import PROGRAM
 
 #: What makes a word more than text, to Markdown or to a site that shows it.
 _ACTIVE = re.compile(r"[\\`*_\[\]>|#~&$@]|<(?!\d)|://|www\.|:[\w+-]+:", re.IGNORECASE)
 #: A first word that would start a list, a rule or a heading.
 _OPENS_A_BLOCK = re.compile(r"[-+=:]+|\d+[.)]")
+#: A command to record with, which must be one span so that it can be copied, or else a word.
+_PIECE = re.compile(rf"(?:ncu --|nsys profile )(?:\S+ ){{1,40}}?{re.escape(PROGRAM)}\S*|\S+")
 #: The punctuation of the sentence around a word.
 _WORD = re.compile(r"(\(?)(.+?)(\)?[.,;:]?)")
 
@@ -30,7 +33,7 @@ def code(words: str) -> str:
 
 def text(sentence: str) -> str:
     """Write sentences, which may quote a profile, on one line."""
-    words = printable(" ".join(sentence.split())).split()
+    words = _PIECE.findall(printable(" ".join(sentence.split())))
     written = [_word(word) for word in words]
     if words and _OPENS_A_BLOCK.fullmatch(words[0]):
         written[0] = code(words[0])

@@ -220,6 +220,29 @@ def test_what_was_not_measured_comes_with_a_command(tmp_path):
     assert main(shlex.split(found["collect"])[1:]) == 0
 
 
+def test_a_command_in_the_advice_is_one_span_and_ends_it():
+    page = printed(corpus_path("ncu-source/rtx2070-2021*"))
+    commands = [span for span in texts(page, "codespan") if "your_program" in span]
+    assert set(commands) == {"ncu --nvtx --section SpeedOfLight -o profile ./your_program"}
+    assert page.count("your_program`\n") == len(commands)
+    assert "no stall sample was taken" in page
+    assert "hotspots" not in page  # recording them again would not help
+
+
+def test_a_launch_shorter_than_a_sample_says_whose_figures_it_has():
+    rows = as_json(corpus_path("nsys/rtx3090-gemm.schema3.7*"))["rows"]
+    long, short = (row["details"] for row in rows[:2])
+    assert (long["notes"], "occupancy" in long["not_measured"]) == ([], False)
+    assert ("neighbours" in short["notes"][0], "occupancy" in short["not_measured"]) == (True, True)
+    assert max(figure["value"] for figure in short["evidence"]) < 10  # as its verdict says
+
+
+def test_a_kernel_that_both_sides_ran_is_unpaired_outside_the_ranges(tmp_path):
+    before = saved(tmp_path / "a.gpuperf", [5.0] * 3, kernel_name="k", nvtx=["a", "b", ""])
+    after = saved(tmp_path / "b.gpuperf", [5.0] * 2, kernel_name="k", nvtx=["a", "b"])
+    assert "only before (outside the paired ranges)" in printed(after, "--baseline", before)
+
+
 @pytest.mark.parametrize("form", ["markdown", "json"])
 def test_no_folder_shows_in_a_name_or_a_warning(tmp_path, capsys, form):
     top = tmp_path / "secret-top"

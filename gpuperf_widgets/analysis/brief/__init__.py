@@ -90,7 +90,8 @@ def brief_of(level: Level, wishes: Wishes, comparison: Comparison | None = None)
         required(table, name)
     nested = contained(level.rows.ds, group_rows(level.rows.ds))
     rows = _rows(level, nested, wishes)
-    cautions = [trace_caution(table, "--rows trace"), _NESTED if nested.any() else ""]
+    overlap = nested.any() and math.isfinite(rows[0].share_pct)
+    cautions = [trace_caution(table, "--rows trace"), _NESTED if overlap else ""]
     brief = Brief(
         version=VERSION,
         profile=_profile(table),

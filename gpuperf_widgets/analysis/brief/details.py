@@ -34,6 +34,7 @@ from gpuperf_widgets.analysis.overview import has_counters
 from gpuperf_widgets.analysis.summary.flat import default_metrics
 from gpuperf_widgets.analysis.throughputs.units import STANDARD
 from gpuperf_widgets.analysis.verdict.wording import partly_covered, sentence
+from gpuperf_widgets.metrics.catalog.names import FLOPS
 from gpuperf_widgets.metrics.catalog.stall_reasons import NOT_STALLS
 from gpuperf_widgets.metrics.ncu_command import recorder
 from gpuperf_widgets.metrics.table.column import Column, join_quality
@@ -43,6 +44,7 @@ from gpuperf_widgets.schema import CODE_HANDLE, QUALITIES, Mask, Tool
 _OF_STALLS = ("share", "cycles", "quality", "cycles_quality")
 _SAMPLES = "smsp__pcsamp_sample_count"
 _SOME_REASONS = "Not every stall reason was recorded, and another may be larger."
+_BLURRED = "Its throughputs and occupancy are partly its neighbours', and count as not measured."
 _USUAL_METRICS = ("l1_hit_rate", "l2_hit_rate")
 
 
@@ -89,7 +91,7 @@ class Detailer:
             Gap.TIME: not table.cycles.duration.known[row],
             **dict.fromkeys(verdict.unmeasured, True),
             Gap.STALLS: not stalls,
-            Gap.OCCUPANCY: occupancy is None or math.isnan(occupancy.achieved_pct),
+            Gap.OCCUPANCY: verdict.blurred or not occupancy or math.isnan(occupancy.achieved_pct),
         }
         if not self._is_graphics:
             lacks |= {Gap.FLOPS: not has_flops} | ({hot.gap: True} if hot.gap else {})
@@ -104,6 +106,7 @@ class Detailer:
             findings,
             [str(gap) for gap, is_lacking in lacks.items() if is_lacking],
             [
+                *([_BLURRED] if verdict.blurred else []),
                 *self._stall_notes(row, stalls, hot.lines),
                 *hot.notes,
                 *_caveats(hot.lines, findings),
@@ -116,12 +119,17 @@ class Detailer:
 
     @cached_property
     def _own_metrics(self) -> list[str]:
-        return default_metrics(self._table) if has_counters(self._table) else []
+        """Those to give where there are no throughputs. Occupancy has a line of its own."""
+        if not has_counters(self._table):
+            return []
+        return [FLOPS, *(name for name in default_metrics(self._table) if name != "occupancy")]
 
     def _evidence(self, row: int, has_flops: bool) -> list[Figure]:
         """List the usual units and the busiest others, the hit rates, and any other metrics."""
         table, units = self._table, self._facts.units
         known = [name for name, unit in units.items() if unit.known[row]]
+        if "PCIe" in known and not table.is_span[row]:
+            known.remove("PCIe")  # those are the copies that happened to run beside a kernel
         others = [name for name in known if name not in STANDARD]
         quiet = sorted(others, key=lambda name: -units[name].value[row])[FEW:]
         found = [_figure(name, units[name].column, "%", row) for name in known if name not in quiet]

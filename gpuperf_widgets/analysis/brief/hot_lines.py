@@ -20,6 +20,7 @@ from gpuperf_widgets.metrics.code import BY_ADDRESS, Line, launches_of
 from gpuperf_widgets.schema import Mask
 
 _INLINED = "user"
+_NO_SAMPLES = "It has no hot lines, because no stall sample was taken while it ran."
 
 
 class HotLines(NamedTuple):
@@ -48,8 +49,12 @@ def _ranked(found: Instructions, with_text: bool, root: SourceRoot | None) -> Ho
     notes = list(dict.fromkeys(found.cautions))
     charged = [place and CHARGES[_INLINED](place) for place in found.places]
     lines: list[Line] = sorted(set(filter(None, charged)))
+    if "samples" not in found.columns:
+        return HotLines([], notes, Gap.HOT_LINES)
+    if not charged:
+        return HotLines([], notes or [_NO_SAMPLES])
     if not lines:
-        return HotLines([], notes, Gap.LINE_TABLE if charged else Gap.HOT_LINES)
+        return HotLines([], notes, Gap.LINE_TABLE)
     # Code without a line is counted after the last line, and only in the total.
     numbers = {line: at for at, line in enumerate(lines)}
     codes = np.array([numbers[line] if line else len(lines) for line in charged])

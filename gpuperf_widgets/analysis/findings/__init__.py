@@ -28,6 +28,7 @@ from gpuperf_widgets.analysis.thresholds import MINOR
 from gpuperf_widgets.analysis.time_breakdown.gpus import is_whole_trace
 from gpuperf_widgets.analysis.verdict.figure import Figure
 from gpuperf_widgets.analysis.verdict.wording import partly_covered
+from gpuperf_widgets.metrics.ncu_command import PROGRAM
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import APPROXIMATE, CODE_HANDLE, EXACT, QUALITIES, Floats, Mask, objects
 
@@ -218,12 +219,17 @@ def _entries(finding: Finding, facts: Facts) -> Iterator[_Entry]:
             code=finding.code,
             summary=f"{_worded(finding.summary, row)} {partly_covered(covered[row])}".rstrip(),
             evidence="; ".join(filter(None, [_evidence(finding, row), where.evidence])),
-            advice=f"{_worded(finding.advice, row)} {where.caveat}".rstrip(),
+            advice=_with_caveat(_worded(finding.advice, row), where.caveat),
             topic=finding.topic,
             quality=QUALITIES[APPROXIMATE if approximate[row] else EXACT],
             location=where.location,
             located_by=column,
         )
+
+
+def _with_caveat(advice: str, caveat: str) -> str:
+    """Join the two. A command has no full stop, so nothing may follow it."""
+    return (f"{caveat} {advice}" if advice.endswith(PROGRAM) else f"{advice} {caveat}").strip()
 
 
 def _cites_inexact_figure(finding: Finding, facts: Facts) -> Mask:
