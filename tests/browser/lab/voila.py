@@ -22,5 +22,8 @@ class Dashboard(Output):
         self._wait_for_panel()
 
     def close(self):
-        self.page.evaluate("window.activity?.kernel?.shutdown()")
+        kernel, server = self.page.evaluate("window.activity?.kernel?.id"), self.server
+        self.page.goto("about:blank")
+        if kernel:
+            self.page.request.delete(f"{server.url}/api/kernels/{kernel}?token={server.token}")
         self.page.context.close()
