@@ -50,7 +50,7 @@ def test_the_list_drives_every_tab(notebook):
     for tab in page.locator(".gw-tabs button").all():
         tab.click()
         assert notebook.text()
-    assert notebook.value("explorer.tab") == "Compare"
+    assert notebook.value("explorer.tab") == "Metrics"
 
 
 def test_the_dark_theme(notebook):

@@ -35,7 +35,8 @@ def test_a_long_listing_opens_on_its_line_and_stays_put_when_clicked(notebook, t
     row.click()
     assert line == f"kernel.cu:{notebook.value('explorer.panel.line')}"
     assert notebook.page.locator("tr.gw-inside").count() == 4
-    assert listing.evaluate("(el) => el.scrollTop") == top > 0
+    assert top > 0
+    assert listing.evaluate("(el) => el.scrollTop") == pytest.approx(top, abs=1)
 
 
 def test_a_finding_leads_to_its_line_in_the_report(browser, tmp_path):

@@ -11,7 +11,9 @@ import gpuperf_widgets as gw
 
 def enter(notebook, placeholder, text):
     box = notebook.page.get_by_placeholder(placeholder)
-    box.fill(text)
+    # Firefox sees no change in a box that was only filled by a script.
+    box.fill(text[:-1])
+    box.press_sequentially(text[-1:])
     box.press("Enter")
     notebook.settle()
 
