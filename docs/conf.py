@@ -25,8 +25,11 @@ NAVIGATION = {
         *("guides/step-time", "guides/slow-kernel", "guides/did-it-help", "guides/ci"),
         *("guides/rollup-by-hand", "guides/*"),
     ],
-    "Reference": ["reference/api", "reference/cli", "reference/*"],
-    "Project": ["*"],
+    "Reference": [
+        *("reference/api", "reference/cli", "reference/inputs", "reference/dataset"),
+        *("reference/saved-profiles", "reference/panels", "reference/findings", "reference/*"),
+    ],
+    "For contributors": ["*"],
 }
 
 project = html_title = "gpuperf-widgets"

@@ -99,6 +99,7 @@ def run_page(text, capsys):
     names, printed = {}, ""
     for mark, language, code in blocks_of(text):
         assert mark in ("", "needs-gpu", "output")
+        assert language in ("python", "sh", "text"), "A snippet in this language would not be run."
         if mark == "output":
             flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
             assert doctest.OutputChecker().check_output(code, printed, flags), printed
@@ -118,7 +119,7 @@ def name_of(page):
 
 
 def has_snippets(page):
-    return any(block.language in ("python", "sh") for block in blocks_of(page.read_text("utf-8")))
+    return any(block.language != "text" for block in blocks_of(page.read_text("utf-8")))
 
 
 @pytest.mark.parametrize("page", list(filter(has_snippets, PAGES)), ids=name_of)
@@ -137,6 +138,7 @@ def test_snippets_run(page, tmp_path, monkeypatch, capsys):
         ("```sh\ngpuperf plan  # exits with 1\n```", AssertionError),
         ("<!--needs-gpu-->\n```sh\ngpuperf record --no-such-flag\n```", SystemExit),
         ("<!--needs-gpu-->\n```python\nmodel(\n```", SyntaxError),
+        ("```py\n1\n```", AssertionError),
     ],
 )
 def test_a_wrong_snippet_fails(page, error, capsys):

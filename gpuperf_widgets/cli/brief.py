@@ -39,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=tuple(_WRITERS),
         default="markdown",
-        help="either stays under 16,000 characters, and says what it left out (default: markdown)",
+        help="in either format the brief stays under 16,000 characters, and says what it left out "
+        "(default: markdown)",
     )
     arguments.add_grouping(parser, "kernel_name, or operator for a PyTorch trace")
     add("--metrics", metavar="A,B", help="more metrics to give for each of the costliest rows")

@@ -95,6 +95,8 @@ def diagnose(ds: xr.Dataset) -> pd.DataFrame:
 
     Notes
     -----
+    pandas cuts long text short. ``pd.set_option("display.max_colwidth", None)`` shows all of it.
+
     The time at stake depends on the kind of finding:
 
     - For a busy unit, it is the time that the unit is busy, less what its causes account for.

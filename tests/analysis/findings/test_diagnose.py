@@ -100,6 +100,8 @@ def test_every_code_is_documented():
     codes = set(re.findall(r'(?:Finding\(\s*"|"(?=\w+_bound"))(\w+)"', source))
     assert len(codes) > 25
     assert codes <= DOCUMENTED
+    analysis = "".join(p.read_text() for p in Path(findings.__file__).parents[1].rglob("*.py"))
+    assert [code for code in DOCUMENTED if f'"{code}"' not in analysis] == []
 
 
 def test_nothing_recorded_gives_an_empty_table_with_the_same_columns():
