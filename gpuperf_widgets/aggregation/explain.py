@@ -15,6 +15,8 @@ from gpuperf_widgets.aggregation.grouping import NAME, By, Groups
 from gpuperf_widgets.aggregation.members import Members
 from gpuperf_widgets.aggregation.rollup import Rolled, roll
 from gpuperf_widgets.metrics.defined.definitions import inputs_of
+from gpuperf_widgets.metrics.defined.evaluation import in_every_row
+from gpuperf_widgets.metrics.defined.growth import doubts_about_growth
 from gpuperf_widgets.metrics.metric import marks, required
 from gpuperf_widgets.metrics.ncu_command import command_for
 from gpuperf_widgets.metrics.rules import Method, Rule, Weight, rule_for, rule_in
@@ -210,7 +212,8 @@ def _of_formula(rolled: Rolled, name: str, about: int | None) -> Explanation:
     """Explain one of the user's formulas by its terms: each kernel's, and each group's."""
     members, worked = rolled.members, rolled.formulas[name]
     table, groups = members.table, members.groups
-    values, outcome = table[name].where(members.live).value, Table(rolled.profile)[name]
+    values = in_every_row(table, name).where(members.live).value
+    outcome = Table(rolled.profile)[name]
     labels = np.array(groups.labels, object)[groups.codes]
     columns = {"group": labels, "kernel_name": table.ds["kernel_name"].values, "value": values}
     kernels = pd.DataFrame(columns, index=pd.Index(table.ds["kernel"].values, name="kernel"))
@@ -236,9 +239,14 @@ def _formula_notes(rolled: Rolled, name: str, outcome: Column, concerned: Mask) 
     table, groups = rolled.members.table, rolled.members.groups
     if table.ds["simulated"].values.any():
         yield _SIMULATED
+    if (groups.total(table.ds["launches"].values * concerned) > 1).any():
+        yield from doubts_about_growth(table, table.definitions, [name], {}).values()
+    totals = Table(rolled.profile, table.peaks)
     for term in inputs_of(table.definitions, [name]):
         if (gaps := concerned & ~table[term].known).any():
             yield _gap_note(term, gaps, concerned, outcome.known[groups.any(gaps)].all())
+        elif (groups.any(concerned) & ~totals[term].known).any():
+            yield f"The term {term} has no value for some groups. To see why, explain that metric."
     has_terms = np.all([total.known for total in rolled.formulas[name].terms.values()], axis=0)
     if (groups.any(concerned) & has_terms & ~outcome.known).any():
         yield "Where the formula divides by zero, or gives no real number, the result is NaN."

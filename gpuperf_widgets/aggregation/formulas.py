@@ -10,10 +10,11 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.aggregation.members import Members
-from gpuperf_widgets.metrics.catalog.names import DURATION
-from gpuperf_widgets.metrics.defined.definitions import inputs_of, reached_from, with_definitions
+from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
+from gpuperf_widgets.metrics.defined.definitions import inputs_of, needed_for, with_definitions
 from gpuperf_widgets.metrics.defined.evaluation import Evaluated, evaluate_all
 from gpuperf_widgets.metrics.selection import with_needs
+from gpuperf_widgets.metrics.table.chunked import rehearse
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.metrics.table.extending import with_columns
 from gpuperf_widgets.metrics.table.table import Table
@@ -28,6 +29,19 @@ class Worked(NamedTuple):
 
     terms: dict[str, Column]
     rows: Mask
+
+
+def with_flops_recorded(table: Table) -> Table:
+    """Make a column of `flops` if a formula has it, so that a group's is the sum of its rows'.
+
+    Derived from a group's rates and clocks, it would be less exact where some rows lack those.
+    """
+    if FLOPS not in inputs_of(table.definitions, table.definitions):
+        return table
+    rehearse(table, lambda trial: trial[FLOPS])
+    if table[FLOPS].rows == table.literal(FLOPS).rows:
+        return table
+    return Table(with_columns(table, {FLOPS: table[FLOPS]}), table.peaks)
 
 
 def with_formulas(
@@ -79,8 +93,7 @@ def _over_whole_rows(
     Otherwise each term would be the total of other launches.
     """
     table, groups = members.table, members.groups
-    needed = reached_from(table.definitions, [name])
-    definitions = {key: table.definitions[key] for key in needed if key in table.definitions}
+    definitions = needed_for(table.definitions, [name])
     whole = members.live & _has_whole_terms(table, name)
     again = whole & partial[groups.codes]
     column = found.column.where(~partial)

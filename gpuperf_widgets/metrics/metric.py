@@ -13,6 +13,7 @@ from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.conditions import DataArray
 from gpuperf_widgets.metrics.counts.over_instances import sample_table
 from gpuperf_widgets.metrics.defined.definitions import inputs_of
+from gpuperf_widgets.metrics.defined.evaluation import in_every_row
 from gpuperf_widgets.metrics.ncu_command import command_for
 from gpuperf_widgets.metrics.peaks import doubts_about_peaks
 from gpuperf_widgets.metrics.search.missing import unknown_metric
@@ -46,7 +47,7 @@ def _checked(name: str) -> str:
 
 def required(table: Table, name: str) -> Column:
     """Return a metric, or raise `MissingMetric` if the profile knows nothing of it."""
-    column = table[_checked(name)]
+    column = in_every_row(table, _checked(name))
     if column.empty and not any(map(table.has, KEYS.get(name, (name,)))):
         # Failed launches and groups of different GPUs lack even the common metrics. For a short
         # key, which cannot be a typing mistake, they get NaN and no error.

@@ -140,3 +140,18 @@ def test_frames_are_compared_by_the_mean_frame():
 def test_a_summary_has_them():
     table = gw.summary(defined(), metrics=["waste", "needed"])
     assert table.loc["a", ["waste", "needed"]].tolist() == [1.5, 1200]
+
+
+def test_explain_names_a_term_that_a_group_has_no_value_of():
+    ds = gw.define(launches(launch__block_size=[32, 64, 32, 32]), x="launch__block_size / 32")
+    (note,) = gw.explain(ds, "x").notes
+    assert note.startswith("The term launch__block_size has no value")
+
+
+def test_the_flops_of_a_formula_are_the_sum_where_kernels_have_different_counters():
+    fma = "smsp__sass_thread_inst_executed_op_{}fma_pred_on.sum".format
+    ds = launches(**{fma("f"): [100, 200, 300, NAN], fma("d"): [NAN, NAN, 50, NAN]})
+    whole = gw.rollup(gw.define(ds, x="dram_bytes / flops"), skipna=True)
+    assert_allclose(with_coverage(whole, "x"), [5800 / 1300, 0.6])
+    assert gw.metric(whole, "x").quality.item() == "upper_bound"
+    assert gw.metric(whole, "flops").attrs["units"] == "FLOP"

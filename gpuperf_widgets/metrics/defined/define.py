@@ -22,6 +22,7 @@ from gpuperf_widgets.metrics.defined.definitions import (
 )
 from gpuperf_widgets.metrics.defined.evaluation import evaluate_all
 from gpuperf_widgets.metrics.defined.formula import Formula, parse_formula, pointing
+from gpuperf_widgets.metrics.defined.growth import doubts_about_growth
 from gpuperf_widgets.metrics.defined.units import unit_of_formula
 from gpuperf_widgets.metrics.metric import required
 from gpuperf_widgets.metrics.table.chunked import rehearse
@@ -72,8 +73,14 @@ def define(ds: xr.Dataset, **formulas: str | ArrayLike) -> xr.Dataset:
     the quality that its terms give it: dividing by a lower bound gives an upper bound. It has a
     unit, such as ``byte/FLOP``, only where those of its terms settle it.
 
+    Numbers in a formula do not add up. Over ten launches, ``"2 * 4096**3 / duration"`` would set
+    the work of one against the time of all ten, so give that work as a count. A formula that is
+    neither a total nor a ratio of totals gets a warning. ``"flops / 4096**3"`` cannot get one,
+    because it looks like a total in another unit.
+
     With ``skipna=True``, or after `join`, a group's figure is that of the launches that have all
-    of the formula's terms, and its `coverage` is their share of the time.
+    of the formula's terms, and its `coverage` is their share of the time. A rollup of such groups
+    leaves out those whose terms cover different launches, so roll up the launches themselves.
 
     To change a definition, remove it first with ``ds.drop_sel(metric=name)``. A saved profile
     that has definitions cannot be opened by a release from before `define`.
@@ -116,6 +123,9 @@ def with_own_metrics(ds: xr.Dataset, given: Mapping[str, str | ArrayLike]) -> xr
                 "cover different parts of the time. If those are groups, define it first and then "
                 "roll up."
             )
+    if table.ds["launches"].values.sum() > 1:
+        for doubt in doubts_about_growth(table, definitions, list(changed), counts).values():
+            warn(doubt)
     found = counts | {name: result.column for name, result in evaluated.items()}
     columns = {name: found[name] for name in definitions if name in changed}
     extended = with_columns(table, columns, _units(table, changed))
@@ -176,6 +186,8 @@ def _in_formula(
     where += pointing(name, formula.text, formula.terms[term])
     if near := difflib.get_close_matches(term, new.keys() - {name}, 1, 0.8):
         return MissingMetric(f"{where}\nDid you mean your own {near[0]}?")
+    if term == "launches":
+        return MissingMetric(f"{where}\nTo count the launches, define the count n=1, and use n.")
     if error.command:
         return MissingMetric.with_command(f"{where}\n{error.cause}", error.command, error.advice)
     return MissingMetric(f"{where}\n{error}")

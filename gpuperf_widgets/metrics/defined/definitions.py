@@ -28,7 +28,7 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,99}")
 # The columns that stand beside the metrics in `summary` and in its CSV.
 _IN_TABLES = re.compile(
     r"kernel|operator|launches|time|share|speedup|(flops|bytes)_per_second|pct_of_(roof|peak)"
-    r"|limiter|finding|simulated|duration_ns|time_pct|\w+_(quality|coverage)"
+    r"|limiter|finding|simulated|duration_ns|time_pct"
 )
 
 
@@ -65,6 +65,11 @@ def check_name(name: str) -> None:
     if _IN_TABLES.fullmatch(name):
         raise ValueError(
             f"the name {name!r} is taken: a summary has a column of that name. Choose another."
+        )
+    if name.endswith(("_quality", "_coverage")):
+        raise ValueError(
+            f"the name {name!r} is taken: in a summary's CSV, names that end in _quality or "
+            "_coverage are those of a metric's marks. Choose another."
         )
     if name == "ds":
         raise ValueError("the name 'ds' is taken: it is define's first argument. Choose another.")
@@ -110,6 +115,12 @@ def reached_from(definitions: Definitions, names: Iterable[str]) -> list[str]:
             seen.update(new)
             found += new
     return found
+
+
+def needed_for(definitions: Definitions, names: Iterable[str]) -> dict[str, Definition]:
+    """Return the definitions of these metrics, and of the user's metrics that they depend on."""
+    reached = reached_from(definitions, names)
+    return {name: definitions[name] for name in reached if name in definitions}
 
 
 def inputs_of(definitions: Definitions, names: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuperf_widgets.metrics.catalog.names import DURATION
-from gpuperf_widgets.metrics.defined.definitions import Definitions, in_order, inputs_of
+from gpuperf_widgets.metrics.defined.definitions import Definitions, in_order, inputs_of, needed_for
 from gpuperf_widgets.metrics.defined.formula import Formula, Node, calculated
 from gpuperf_widgets.metrics.table.chunked import rehearse
 from gpuperf_widgets.metrics.table.column import Column, join_quality, quotient_quality
@@ -35,7 +35,7 @@ class Evaluated(NamedTuple):
 def evaluate_all(
     table: Table, definitions: Definitions, counts: Mapping[str, Column] | None = None
 ) -> dict[str, Evaluated]:
-    """Evaluate every formula. `counts` are columns that the table does not have yet."""
+    """Evaluate every formula. `counts` are columns to use beside the table's, or in their place."""
     known, found = dict(counts or {}), {}
     inputs = [name for name in inputs_of(definitions, definitions) if name not in known]
     rehearse(table, lambda trial: [trial[name] for name in inputs])
@@ -45,6 +45,16 @@ def evaluate_all(
             found[name] = _evaluate(table, formula, terms)
             known[name] = found[name].column
     return found
+
+
+def in_every_row(table: Table, name: str) -> Column:
+    """Return a metric. A formula is also evaluated in rows that were stacked on without it."""
+    column = table[name]
+    if column.known.all() or name not in table.definitions or not table.definitions[name].formula:
+        return column
+    found = evaluate_all(table, needed_for(table.definitions, [name]))[name].column
+    # Terms that cover a part of a group's time may be those of different launches.
+    return column.or_else(found.where(~(found.coverage < 1)))
 
 
 def _evaluate(table: Table, formula: Formula, terms: dict[str, Column]) -> Evaluated:

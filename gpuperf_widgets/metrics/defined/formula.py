@@ -17,6 +17,8 @@ MOST_CHARACTERS = 2000
 #: The most numbers, names and operators in one formula.
 MOST_PARTS = 200
 LARGEST_EXPONENT = 100
+#: An error quotes this many characters on either side of a fault.
+_QUOTED = 50
 
 _OPERATORS: dict[type[ast.operator], str] = {
     ast.Add: "+",
@@ -81,6 +83,12 @@ def calculated(operator: str, left: Any, right: Any) -> Any:
 def pointing(name: str, text: str, span: tuple[int, int]) -> str:
     """Write a definition on a line of its own, with a span of its formula marked beneath it."""
     start, end = span
+    # The marks would not stand beneath their place in a line that wraps.
+    if len(text) > end + _QUOTED:
+        text = f"{text[: end + _QUOTED]} ..."
+    if start > _QUOTED:
+        cut = start - _QUOTED
+        text, start, end = f"... {text[cut:]}", start - cut + 4, end - cut + 4
     shown = re.sub(r"[^ -~]", lambda found: found[0] if found[0].isprintable() else "?", text)
     lead = f"    {name} = "
     return f"\n{lead}{shown}\n{' ' * (len(lead) + start)}{'^' * max(end - start, 1)}"

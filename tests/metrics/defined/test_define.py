@@ -143,3 +143,17 @@ def test_a_chunked_profile_stays_chunked():
     found = defined(launches().chunk(kernel=3))
     assert found.value.chunks == ((3, 1), (7,))
     xr.testing.assert_equal(found.compute(), defined())
+
+
+def test_rows_that_were_stacked_on_without_a_formula_get_its_values(tmp_path):
+    gw.save(defined().isel(kernel=[0]), tmp_path / "a.gpuperf")
+    gw.save(launches().isel(kernel=[1]), tmp_path / "b.gpuperf")
+    ds = gw.open_profile([tmp_path / "a.gpuperf", tmp_path / "b.gpuperf"])
+    assert figures(ds, "per_inst") == [1200 / 10, 600 / 60]
+    assert gw.explain(ds, "per_inst").kernels["value"].tolist() == [120, 10]
+    np.testing.assert_array_equal(figures(ds, "waste"), [2, np.nan])
+
+
+def test_launches_are_counted_with_a_count():
+    with pytest.raises(gw.MissingMetric, match="define the count n=1"):
+        gw.define(launches(), x="dram_bytes / launches")

@@ -14,6 +14,7 @@ from tests.support import profile
 from tests.support.own_metrics import INSTRUCTIONS, TIME, launches
 
 NAN = np.nan
+pytestmark = pytest.mark.filterwarnings("ignore:x is neither a total")
 
 
 def result(formula, ds=None):
@@ -161,3 +162,11 @@ def test_a_bound_turns_where_the_result_moves_against_its_term(formula, quality)
 )
 def test_a_unit_is_given_only_where_it_is_sure(formula, unit):
     assert result(formula).units == unit
+
+
+def test_a_long_formula_is_quoted_only_around_its_fault():
+    with pytest.raises(ValueError, match="a power is written") as caught:
+        gw.define(launches(), x="duration + " * 30 + "1 ^ 2" + " + duration" * 30)
+    _, quoted, marks = str(caught.value).splitlines()
+    assert len(quoted) < 120
+    assert quoted[marks.index("^") - 2 :].startswith("1 ^ 2")
