@@ -15,6 +15,8 @@ from gpuperf_widgets.analysis.compare.conditions import Condition
 from gpuperf_widgets.analysis.compare.pairing import ALL
 from gpuperf_widgets.analysis.compare.runs import Comparison, Side, averaged, ran_same_kernels
 from gpuperf_widgets.errors import MissingMetric
+from gpuperf_widgets.metrics.catalog.names import FLOPS
+from gpuperf_widgets.metrics.flops.total import total_flops
 from gpuperf_widgets.metrics.metric import required
 from gpuperf_widgets.metrics.rules import Method, rule_in
 from gpuperf_widgets.metrics.table.column import Column, quotient_quality
@@ -164,7 +166,8 @@ class _Measured:
         table, found, names = self._run.table, {}, [self._metric]
         while names:
             if (name := names.pop()) not in found:
-                found[name] = table[name].how
+                # A rollup may have `flops` as a column, which does not say what it counts.
+                found[name] = (total_flops(table) if name == FLOPS else table[name]).how
                 names += table.definitions[name].terms if name in table.definitions else ()
         return found
 
