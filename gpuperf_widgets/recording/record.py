@@ -89,7 +89,7 @@ def record(
         Of the launches that pass the filters, leave out the first so many, and profile so many.
     trace
         A Nsight Systems or PyTorch trace of the program, or its file. A few launches of its
-        costliest kernels are profiled, for `join`.
+        costliest kernels are profiled, for `join`. Give no `kernel_name` or `launch_skip` with it.
     timeout
         The most seconds to run. Reaching it is an error.
     ncu_args
@@ -170,8 +170,11 @@ def _check(request: Request) -> None:
             raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
     if request.timeout is not None and not request.timeout > 0:
         raise ValueError(f"timeout must be more than 0 seconds, not {request.timeout!r}")
-    if request.trace is not None and request.kernel_name is not None:
-        raise ValueError("a trace chooses the kernels itself: give a trace or a kernel's name")
+    # ncu refuses --launch-skip beside the --kernel-id that a trace gives.
+    if request.trace is not None and (request.kernel_name, request.launch_skip) != (None, None):
+        raise ValueError(
+            "a trace chooses the launches itself, so give no kernel's name and no launches to skip"
+        )
 
 
 def _from_trace(request: Request) -> tuple[str | float | None, list[str]]:

@@ -167,7 +167,8 @@ def test_a_name_that_is_taken_meanwhile_is_left_alone():
         ({"ncu_args": "--set 'full"}, "cannot split ncu_args"),
         ({"timeout": 0}, "timeout must be"),
         ({"output": ""}, "output is empty"),
-        ({"trace": TRACE, "kernel_name": "k"}, "a trace or a kernel's name"),
+        ({"trace": TRACE, "kernel_name": "k"}, "no kernel's name"),
+        ({"trace": TRACE, "launch_skip": 1}, "no launches to skip"),
     ],
 )
 def test_bad_arguments_run_nothing(arguments, message):
