@@ -71,25 +71,31 @@ class Events:
 
 
 def sorted_events(name: str, undecoded: list[msgspec.Raw]) -> Events:
-    """Decode the events, and keep the kinds that are read."""
+    """Decode the events, and keep the kinds that are read.
+
+    `undecoded` is emptied on the way, so that the decoded events can take its memory.
+    """
     events = Events(name)
     lists = {category: getattr(events, kind) for category, kind in _LISTS.items()}
     decode = msgspec.json.Decoder(Event, strict=False).decode
     names: dict[str, str] = {}
-    with progress(name, len(undecoded), "event") as advance_to:
-        for first in range(0, len(undecoded), _EVENTS_AT_A_TIME):
-            advance_to(first)
+    count, is_trace = len(undecoded), not undecoded or b'"ph"' in bytes(undecoded[0])
+    undecoded.reverse()
+    with progress(name, count, "event") as advance_to:
+        while undecoded:
+            advance_to(count - len(undecoded))
             try:
-                batch = list(map(decode, undecoded[first : first + _EVENTS_AT_A_TIME]))
+                batch = list(map(decode, reversed(undecoded[-_EVENTS_AT_A_TIME:])))
             except (msgspec.DecodeError, RecursionError) as error:
-                if b'"ph"' not in bytes(undecoded[0]):
+                if not is_trace:
                     raise NotAProfile(f"{name} is JSON, but no PyTorch profiler trace.") from None
                 raise ProfileError(f"{name} is damaged: in an event: {error}.") from None
+            del undecoded[-_EVENTS_AT_A_TIME:]
             for event in batch:
                 if event.cat in lists and event.ph == "X":
-                    # Equal strings become one object, which saves most of the memory.
-                    event.name = names.setdefault(event.name, event.name)
                     lists[event.cat].append(event)
+                    # Equal names become one object, and the list now tells the category.
+                    event.name, event.cat = names.setdefault(event.name, event.name), None
     events.modules = [one for one in events.modules if one.name.startswith(MODULE_PREFIX)]
     _move_steps(events)
     return events

@@ -42,7 +42,6 @@ def _profile(name: str, parsed: document.Document, kind: str | None) -> xr.Datas
             "For annotations use rollup(ds, by='nvtx')."
         )
     found = events.sorted_events(name, parsed.trace_events)
-    parsed.trace_events.clear()
     events.drop_untimed_work(found)
     devices = parsed.device_properties or []
     if found.counted and not found.kernels:
