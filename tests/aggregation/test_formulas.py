@@ -106,6 +106,17 @@ def test_a_join_evaluates_again_with_the_traced_time(monkeypatch, deferred):
     assert_allclose(with_coverage(twice, "rate"), [9000 / 2000, 0.5])
 
 
+@pytest.mark.parametrize("written_out", [False, True])
+def test_a_change_to_a_long_join_does_not_reach_what_was_defined_on_it(monkeypatch, written_out):
+    monkeypatch.setattr(cells, "DEFERRED_CELLS", 1)
+    joined = gw.join(traced("aa"), profiled("a", {TIME: [2000], BYTES: [4000]}))
+    if written_out:
+        joined.load()
+    defined = gw.define(joined, twice="2 * dram_bytes")
+    joined["value"].loc[{"metric": BYTES}] = 1.0
+    assert_allclose(figures(defined, BYTES), [4000, 4000])
+
+
 def test_a_join_refuses_two_meanings_of_a_name():
     with pytest.raises(gw.ProfileError, match="x is defined in two ways in run.sqlite and test"):
         gw.join(gw.define(traced("a"), x=1), gw.define(profiled("a"), x="duration"))

@@ -50,7 +50,8 @@ def _extended(old: xr.Variable, new: NDArray[Any], places: Ints, width: int) -> 
         whole: xr.Variable = xr.Variable.concat([old, added], "metric")
         return whole.isel(metric=order).chunk({**rows, "metric": -1})
     if is_deferred(old):
-        return _Overlaid(old, new, places, width).as_variable()
+        # The copy keeps later writes to `old` out. It copies no cells that are yet to be read.
+        return _Overlaid(old.copy(), new, places, width).as_variable()
     cells, shape = old.values, (len(new), width)
     # Marks that are the same in every row, or in every cell, are kept only once.
     if len(new) and not cells.strides[0] and (new == new[0]).all():
