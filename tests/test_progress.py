@@ -75,3 +75,9 @@ def test_a_join_shows_its_steps_and_its_matching(capsys, monkeypatch):
     shown = on_terminal(lambda: gw.join(traced("ab"), profiled("ab")), capsys, monkeypatch)
     assert "join:  25%" in shown
     assert "matching:  50%" in shown
+
+
+def test_findings_show_a_bar_because_locating_them_takes_long(capsys, monkeypatch):
+    ds = gw.example("lavamd").isel(kernel=[0, 0]).assign_coords(kernel=[0, 1])
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    assert "findings:  50%" in on_terminal(lambda: gw.diagnose(ds), capsys, monkeypatch)

@@ -30,6 +30,7 @@ from gpuperf_widgets.analysis.verdict.figure import Figure
 from gpuperf_widgets.analysis.verdict.wording import partly_covered
 from gpuperf_widgets.metrics.ncu_command import PROGRAM
 from gpuperf_widgets.metrics.table.table import Table
+from gpuperf_widgets.progress import counted
 from gpuperf_widgets.schema import APPROXIMATE, CODE_HANDLE, EXACT, QUALITIES, Floats, Mask, objects
 
 _RULES = (
@@ -208,7 +209,7 @@ def _entries(finding: Finding, facts: Facts) -> Iterator[_Entry]:
     approximate, covered = inexact | finding.estimated, 100 * facts.table.pace.share
     # After `join`, many rows have the same code. Equal handles need not, so they go by `id`.
     located: dict[tuple[int, str], Located] = {}
-    for row in np.flatnonzero(rows).tolist():
+    for row in counted(np.flatnonzero(rows).tolist(), "findings", int(rows.sum()), "row"):
         where = Located()
         if column := _worded(finding.located_by, row):
             code = facts.coordinate(CODE_HANDLE)[row]
