@@ -26,6 +26,7 @@ def click(page, locator):
     page.wait_for_selector("#panel[data-state=ready]")
 
 
+@pytest.mark.main
 def test_the_choice_of_operator_and_tab_works_offline(visit, tmp_path):
     ds = gw.example().isel(kernel=[9, 10, 17, 18, 19])
     page = visit(gw.report(ds, tmp_path / "r.html", baseline=ds))

@@ -19,7 +19,9 @@ _LAUNCH_OPTIONS = {
 _ELSEWHERE = re.compile(r"^https?://(?!127\.0\.0\.1[:/])")
 # Notebook 7 throws the first while it starts, with no widget on the page. anywidget throws the
 # second on a busy page, and our widgets recover.
-_NOT_OURS = r"reading 'schema'.*notebook_core|\[anywidget\] Failed to initialize model"
+_NOT_OUR_ERRORS = r"reading 'schema'.*notebook_core|\[anywidget\] Failed to initialize model"
+# Voilà's own page asks for its icons and for MathJax. Those are refused too, but are no problem.
+_NOT_OUR_REQUESTS = r"/@fortawesome/|/mathjax/"
 
 
 def executable():
@@ -46,14 +48,15 @@ def guarded_page(browser, width=WINDOW["width"], height=WINDOW["height"], **opti
     page.problems = []
 
     def record(error):
-        if not re.search(_NOT_OURS, text := f"{error}\n{error.stack}", re.DOTALL):
+        if not re.search(_NOT_OUR_ERRORS, text := f"{error}\n{error.stack}", re.DOTALL):
             page.problems.append(text)
 
     page.on("pageerror", record)
     page.on("dialog", lambda dialog: dialog.accept())
 
     def refuse(route):
-        page.problems.append(f"request to {route.request.url}")
+        if not re.search(_NOT_OUR_REQUESTS, route.request.url):
+            page.problems.append(f"request to {route.request.url}")
         route.abort()
 
     page.route(_ELSEWHERE, refuse)

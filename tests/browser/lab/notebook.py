@@ -48,9 +48,8 @@ class Notebook(Output):
         self.path = server.notebooks / self.name
         if not self.path.exists():
             write_notebook(self.path, [""])
-        route = (
-            f"lab/workspaces/w{secrets.token_hex(4)}/tree" if front_end == "lab" else "notebooks"
-        )
+        workspace = f"lab/workspaces/w{secrets.token_hex(4)}/tree"
+        route = {"lab": workspace, "notebook": "notebooks"}[front_end]
         server.set_windowing(windowing)
         page.goto(address or f"{server.url}/{route}/{self.name}?token={server.token}")
         self._wait_for_kernel(_KERNEL)

@@ -89,6 +89,13 @@ class Output:
         self.page.locator(".gw button", has_text=label).first.click()
         self.settle()
 
+    def enter(self, box, text):
+        """Put text in a box, and press Enter."""
+        box.fill(text[:-1])
+        box.press_sequentially(text[-1:])  # Firefox sees no change unless a key was pressed
+        box.press("Enter")
+        self.settle()
+
     def text(self, selector=".gw-headline"):
         self.settle()
         return self.page.locator(selector).first.inner_text()

@@ -1,5 +1,7 @@
 """The Metrics tab and the metric picker in JupyterLab."""
 
+import pytest
+
 
 def test_the_tab_follows_the_typing(notebook):
     notebook.run("explorer = gw.explore(gw.example()); explorer")
@@ -9,6 +11,7 @@ def test_the_tab_follows_the_typing(notebook):
     assert notebook.text(".gw-metrics td code") == "lts__t_sector_hit_rate.pct"
 
 
+@pytest.mark.main
 def test_the_picker_by_keys_and_by_mouse(notebook):
     notebook.run("panel = gw.Instances(gw.example(), kernels=13); panel")
     page = notebook.page

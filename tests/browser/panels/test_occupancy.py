@@ -30,10 +30,6 @@ def test_the_sliders_follow_the_row_and_take_typed_values(notebook):
         notebook.settle()
         return [box.input_value() for box in boxes.all()]
 
-    def type_in(place, text):
-        boxes.nth(place).fill(text)
-        boxes.nth(place).press("Enter")
-
     notebook.run("explorer = gw.explore(gw.example()); explorer")
     notebook.press("Occupancy")
     page.locator(".gw-list tbody tr", has_text="block/mlp/up_proj").click()
@@ -41,11 +37,11 @@ def test_the_sliders_follow_the_row_and_take_typed_values(notebook):
     page.get_by_role("slider", name="Registers").press("ArrowLeft")
     assert notebook.value("explorer.panel.registers") == 224
 
-    type_in(1, "101")
-    type_in(2, "7.5 KiB")
+    notebook.enter(boxes.nth(1), "101")
+    notebook.enter(boxes.nth(2), "7.5 KiB")
     assert notebook.value("[explorer.panel.registers, explorer.panel.shared_memory]") == [101, 7680]
     assert readouts() == ["128", "101", "7.5"]
-    type_in(0, "2000")
+    notebook.enter(boxes.nth(0), "2000")
     assert "from 1 to 1024, not '2000'" in notebook.text(".gw-panel .gw-panel .gw-refusal")
     assert readouts() == ["128", "101", "7.5"]
 

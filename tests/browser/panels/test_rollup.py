@@ -10,12 +10,7 @@ import gpuperf_widgets as gw
 
 
 def enter(notebook, placeholder, text):
-    box = notebook.page.get_by_placeholder(placeholder)
-    # Firefox sees no change in a box that was only filled by a script.
-    box.fill(text[:-1])
-    box.press_sequentially(text[-1:])
-    box.press("Enter")
-    notebook.settle()
+    notebook.enter(notebook.page.get_by_placeholder(placeholder), text)
 
 
 def group_by(notebook, label):
