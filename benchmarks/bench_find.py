@@ -10,6 +10,7 @@ _REPEATS = 7
 _SEARCHES = {
     "two words": "bank conflicts",
     "a mistyped name": "sm__thruput",
+    "a word that derives the FLOPs": "tensor",
     "no words, which describes them all": "",
 }
 

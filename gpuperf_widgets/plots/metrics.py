@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -10,14 +11,15 @@ from markupsafe import Markup
 from gpuperf_widgets.analysis import labels
 from gpuperf_widgets.analysis.metrics import Matches, Sheet
 from gpuperf_widgets.plots.kit.links import link, setting
-from gpuperf_widgets.plots.kit.markup import code, join, muted, note, strong, table, tag
+from gpuperf_widgets.plots.kit.markup import join, muted, note, strong, table, tag
 from gpuperf_widgets.plots.kit.selection import Selection
 from gpuperf_widgets.plots.kit.view import Shown, View, marks_key
 from gpuperf_widgets.schema import QUALITIES
 
 _PAGE_LENGTH = 100
-#: How many characters the rows' headings share, and the fewest that one gets.
-_ALL_HEADINGS, _NARROWEST_HEADING = 48, 13
+#: How many characters the rows' headings share, and the fewest that one gets. They wrap.
+_ALL_HEADINGS, _NARROWEST_HEADING = 96, 26
+_JOINT = re.compile(r"(?<=[^_][_./])(?!_)")
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,20 @@ def _left_out(found: Matches) -> Markup:
 
 
 def _listing(sheet: Sheet, names: list[str]) -> Markup:
-    ds = sheet.rows.ds
+    ds, describe = sheet.rows.ds, sheet.finder.description
     width = max(_NARROWEST_HEADING, _ALL_HEADINGS // sheet.rows.size)
     titled = zip(labels.short_names(ds, width), labels.row_names(ds), strict=True)
-    header = ["Metric", *(tag("span", short, title=whole) for short, whole in titled)]
+    header = ["Metric", *(tag("span", _wrapping(short), title=whole) for short, whole in titled)]
     lines = [
-        [join(code(name), muted(sheet.finder.description(name))), *_values(sheet, name)]
+        [join(tag("code", _wrapping(name)), muted(describe(name))), *_values(sheet, name)]
         for name in names
     ]
     return tag("div", table(header, lines, "w" + "r" * sheet.rows.size), cls="gw-metrics")
+
+
+def _wrapping(name: str) -> Markup:
+    """Let a name wrap between its words. It is still copied whole."""
+    return Markup("<wbr>").join(_JOINT.split(name))
 
 
 def _values(sheet: Sheet, name: str) -> list[str]:

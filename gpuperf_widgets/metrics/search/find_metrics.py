@@ -11,7 +11,7 @@ from gpuperf_widgets.metrics.catalog.aliases import KEYS
 from gpuperf_widgets.metrics.catalog.meanings.tool_metrics import OFTEN_DERIVED
 from gpuperf_widgets.metrics.defined.definitions import DEFINED
 from gpuperf_widgets.metrics.search.describing import describe
-from gpuperf_widgets.metrics.search.index import index_of
+from gpuperf_widgets.metrics.search.index import search
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import distinct_objects, objects
 
@@ -29,7 +29,7 @@ class Finder:
 
     def search(self, text: str) -> list[str]:
         """List the names that match, best first. Blank text lists all."""
-        return index_of(self.names, tuple(self._own.items())).search(text)
+        return search(self.names, text, self._own)
 
     def description(self, name: str) -> str:
         return describe(name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -64,7 +64,7 @@ class Index:
         self._part_count = 1  # part 0 has no words
         counters: dict[str, int] = {}
         surroundings: dict[tuple[str, str, str], int] = {}
-        parts, standing, generality = [], [], []
+        parts, generality = [], []
         for at, name in enumerate(self.names):
             parsed = parse(name)
             counter, around = parsed.counter, (parsed.prefix, parsed.rollup, parsed.sub)
@@ -74,10 +74,9 @@ class Index:
                 surroundings[around] = self._add(_weighted(" ".join(around), _IN_SUFFIX))
             own = self._add_own(at, name.removeprefix(parsed.prefix), extra.get(name))
             parts.append((counters[counter], surroundings[around], own))
-            standing.append(_OWN if name in extra else _standing(name, parsed, bool(own)))
             generality.append(_generality(parsed))
         self._parts = np.array(parts, np.intp).reshape(-1, 3)
-        self._standing, self._generality = np.array(standing), np.array(generality)
+        self._standing, self._generality = _standings(names, extra), np.array(generality)
 
     def _add(self, words: _Words) -> int:
         part = self._part_count
@@ -96,11 +95,8 @@ class Index:
         return self._add(words + _weighted(extra or "", _IN_DESCRIPTION))
 
     def search(self, text: str) -> list[str]:
-        """List the names that match, best first. Blank text lists all, the best known first."""
-        text = text.strip()[:_LONGEST_TEXT].lower()
-        if not text:
-            return [self.names[at] for at in np.argsort(-self._standing, kind="stable")]
-        score = self._scores(text)
+        """List the names that match, best first."""
+        score = self._scores(text.strip()[:_LONGEST_TEXT].lower())
         found = np.flatnonzero(score > 0)
         order = np.argsort(-(score + self._standing + self._generality)[found], kind="stable")
         return [self.names[at] for at in found[order]]
@@ -156,8 +152,16 @@ class Index:
         return best
 
 
+def search(names: Sequence[str], text: str, extra: Mapping[str, str] | None = None) -> list[str]:
+    """List the names that match, best first. Blank text lists all, the best known first."""
+    extra = extra or {}
+    if text.strip():
+        return _index_of(tuple(names), tuple(extra.items())).search(text)
+    return [names[at] for at in np.argsort(-_standings(names, extra), kind="stable")]
+
+
 @lru_cache(maxsize=8)
-def index_of(names: tuple[str, ...], extra: tuple[tuple[str, str], ...] = ()) -> Index:
+def _index_of(names: tuple[str, ...], extra: tuple[tuple[str, str], ...]) -> Index:
     """Return the index of these names. It is kept for the next search among them."""
     return Index(names, dict(extra))
 
@@ -180,7 +184,14 @@ def _counter_words(counter: str) -> _Words:
     return tuple(words.items())
 
 
-def _standing(name: str, parsed: Name, is_labelled: bool) -> float:
+def _standings(names: Sequence[str], own: Container[str]) -> Floats:
+    return np.array([_OWN if name in own else _standing(name) for name in names])
+
+
+@lru_cache(maxsize=1 << 14)
+def _standing(name: str) -> float:
+    parsed = parse(name)
+    is_labelled = name.removeprefix(parsed.prefix) in _labels()
     standing = _KEYED.get(name, _LABELLED * is_labelled)
     if parsed.rollup in ("min", "max") or parsed.sub in PEAKS:
         standing += _EXTREME_OR_PEAK

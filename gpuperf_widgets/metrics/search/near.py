@@ -6,23 +6,22 @@ import difflib
 from collections.abc import Sequence
 
 from gpuperf_widgets.metrics.catalog.names import parse
-from gpuperf_widgets.metrics.search.index import index_of
+from gpuperf_widgets.metrics.search.index import search
 
 _MOST = 3
 
 
 def near_matches(name: str, among: Sequence[str]) -> list[str]:
     """List a few names that have the same counter, or else look alike or have the same words."""
-    index = index_of(tuple(among))
     counter = parse(name).counter
-    same_counter = [other for other in index.search("") if parse(other).counter == counter]
+    same_counter = [other for other in search(among, "") if parse(other).counter == counter]
     if "." in name:
         same_counter = difflib.get_close_matches(name, same_counter, _MOST, 0)
 
     def alike(likeness: float) -> list[str]:
         return difflib.get_close_matches(name[:300], among, _MOST, likeness)
 
-    near = same_counter or alike(0.95) or index.search(name) or index.search(counter)
+    near = same_counter or alike(0.95) or search(among, name) or search(among, counter)
     return (near or alike(0.8))[:_MOST]
 
 
