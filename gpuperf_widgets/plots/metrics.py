@@ -112,8 +112,7 @@ def _marked(sheet: Sheet, name: str, row: int, unit: str) -> str:
 
 def _pager(page: int, pages: int, count: int) -> Markup:
     first, last = page * _PAGE_LENGTH + 1, min((page + 1) * _PAGE_LENGTH, count)
-    parts: list[str] = [f"{first:,} to {last:,} of {count:,}"]
-    for label, other in (("Previous", page - 1), ("Next", page + 1)):
-        if 0 <= other < pages:
-            parts += [" · ", link(setting(page=other), label)]
-    return note(*parts)
+    parts: list[str] = []
+    for label, other in (("Previous", page - 1), ("Next", page + 1)):  # each stays in its place
+        parts += [link(setting(page=other), label) if 0 <= other < pages else label, " · "]
+    return note(*parts, f"{first:,} to {last:,} of {count:,}")

@@ -49,6 +49,13 @@ def test_rows_stand_side_by_side_and_the_words_stay_when_they_change(ds):
     assert "– 7 B" in shown(panel)
 
 
+def test_five_rows_keep_the_names_that_tell_them_apart():
+    names = [f"max_{step}_pass_kernel" for step in ("first", "final", "fused", "fast", "full")]
+    ds = profile({"gpu__time_duration.sum": [1] * 5}, kernel_name=names, demangled=names)
+    text = shown(tab_of(ds, [0, 1, 2, 3, 4]).panel)
+    assert [name for name in names if name not in text] == []
+
+
 def test_only_those_that_differ(ds):
     explorer = tab_of(ds, [0, 1])
     explorer.panel.differing = True

@@ -42,6 +42,8 @@ _KEYED = {
 }
 _INCIDENTAL_NAMES = (*SELF_NAMED, *SERIES, "derived_temp")
 _NAME_IN_TEXT = re.compile(r"\b[\w.:]+__[\w.]*\w")
+#: This "per" is no word to search by, or "sectors per request" would find sectors per second.
+_PER_TIME = re.compile(r"(?<![a-z])per[ _](?=sec(?!t)|cycle)")
 #: Text beyond this is not searched, so that a paste by mistake takes no time.
 _LONGEST_TEXT = 300
 
@@ -71,7 +73,8 @@ class Index:
             if counter not in counters:
                 counters[counter] = self._add(_counter_words(counter))
             if around not in surroundings:
-                surroundings[around] = self._add(_weighted(" ".join(around), _IN_SUFFIX))
+                suffixes = _PER_TIME.sub("", " ".join(around))
+                surroundings[around] = self._add(_weighted(suffixes, _IN_SUFFIX))
             own = self._add_own(at, name.removeprefix(parsed.prefix), extra.get(name))
             parts.append((counters[counter], surroundings[around], own))
             generality.append(_generality(parsed))
@@ -102,7 +105,7 @@ class Index:
         return [self.names[at] for at in found[order]]
 
     def _scores(self, text: str) -> Floats:
-        words = words_of(text.replace("%", " pct "))
+        words = words_of(_PER_TIME.sub("", text.replace("%", " pct ")))
         unbroken = "_".join(text.split())
         is_within = np.array([unbroken in name or text in name for name in self._lower], bool)
         is_part_of_a_name = "_" in text and is_within.any()

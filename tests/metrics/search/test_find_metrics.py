@@ -134,6 +134,7 @@ def test_wrong_arguments(ds):
 @pytest.mark.parametrize(
     ("text", "best"),
     [
+        ("bandwidth", "dram__bytes.sum.per_second"),
         ("threads per block", "launch__block_size"),
         ("shared memory usage", "launch__shared_mem_per_block"),
         ("register spills", "sass__inst_executed_local_loads"),
@@ -146,7 +147,9 @@ def test_everyday_names(text, best):
 
 def test_sectors_per_request_is_offered_where_its_terms_are():
     loads = "l1tex__t_{}_pipe_lsu_mem_global_op_ld.sum".format
-    ds = profile({loads("sectors"): 96, loads("requests"): 8})
+    rate = "lts__t_sectors_requested.sum.per_second"
+    ds = profile({loads("sectors"): 96, loads("requests"): 8, rate: 1})
+    assert names(ds, "sectors per second") == [rate]
     (found,) = names(ds, "sectors per request")
     assert gw.metric(ds, found).values.tolist() == [12]
 

@@ -100,6 +100,8 @@ _LOAD_EFFICIENCY = (_USED_BYTES("ld", "pct"), _USED_BYTES("ld", "ratio"))
 _STORE_EFFICIENCY = (_USED_BYTES("st", "pct"), _USED_BYTES("st", "ratio"))
 #: What programmers call a metric, often after nvprof, where its name has other words.
 EVERYDAY_NAMES = {
+    "bandwidth": ("dram__bytes.sum.per_second",),
+    "memory bandwidth": ("dram__bytes.sum.per_second",),
     "threads per block": ("launch__block_size",),
     "shared memory usage": ("launch__shared_mem_per_block",),
     "warp execution efficiency": ("smsp__thread_inst_executed_per_inst_executed.ratio",),
