@@ -189,6 +189,14 @@ def _digits(value: float, significant: int) -> str:
     return f"{value:,.{max(decimals, 0)}f}" if decimals < 10 else f"{value:.{significant}g}"
 
 
+def speedup_text(speedup: float, quality: str = "exact") -> str:
+    """Write a speed-up as a factor, such as `1.52×` or `0.0731×`."""
+    if not math.isfinite(speedup):
+        return NO_VALUE
+    digits = f"{speedup:,.2f}" if 0.1 <= speedup < 10 else quantity(speedup)
+    return f"{SIGNS[quality]}{digits}×"
+
+
 def plural(count: int, noun: str) -> str:
     """Write `1 launch` or `2,000 launches`."""
     return f"{count:,} {noun if count == 1 else plural_noun(noun)}"

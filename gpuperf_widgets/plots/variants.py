@@ -9,12 +9,11 @@ import pandas as pd
 from markupsafe import Markup
 
 from gpuperf_widgets.analysis.compare.variants import Lineup
-from gpuperf_widgets.analysis.labels import plural, shorten
+from gpuperf_widgets.analysis.labels import plural, shorten, speedup_text
 from gpuperf_widgets.analysis.overview import time_shares
-from gpuperf_widgets.analysis.summary.wording import speedup_text
 from gpuperf_widgets.metrics.metric import marks
 from gpuperf_widgets.metrics.table.table import Table
-from gpuperf_widgets.plots.kit.markup import caution, folded, join, note, tag
+from gpuperf_widgets.plots.kit.markup import badge, caution, folded, join, note, tag
 from gpuperf_widgets.plots.kit.view import simulated_badge
 from gpuperf_widgets.readers.joining import joined
 from gpuperf_widgets.schema import objects
@@ -50,6 +49,7 @@ def stack_of(lineup: Lineup) -> Stack:
             "share": time_shares(table),
             "speedup": variant.speedup.value,
             "speedup_text": list(map(speedup_text, variant.speedup.value, qualities)),
+            "proviso": variant.provisos,
             "ran": lineup.ran(place),
         }
         listed.append(pd.DataFrame(own))
@@ -72,11 +72,14 @@ def variants_header(lineup: Lineup, table: Table) -> Markup:
         simulated_badge(table.ds),
         note(f"Speed-ups are over “{first}”."),
         _few("Totals", [note(text) for text in lineup.totals()]),
-        _few("Check before comparing", [caution(text) for text in lineup.warnings]),
+        _few(
+            join(badge("check", "warn"), "What differs between the runs"),
+            [caution(text) for text in lineup.warnings],
+        ),
     )
 
 
 def _few(title: str, sentences: list[Markup]) -> Markup:
     if len(sentences) > _MOST_SENTENCES:
-        return folded(f"{title} ({len(sentences)})", *sentences)
+        return folded(join(title, f" ({len(sentences)})"), *sentences)
     return join(*sentences)

@@ -60,3 +60,10 @@ def test_hotspots_never_adds_up_the_samples_of_different_variants():
     explorer.tab = "Hotspots"
     assert explorer.panel.data["samples"].sum() == gw.hotspots(naive, 0)["samples"].sum()
     assert "Showing naive" in explorer.panel._view.above
+
+
+def test_it_opens_on_shared_work_and_says_when_launch_counts_differ():
+    old = profile({TIME: [900, 10, 10]}, kernel_name=["setup", "gemm", "gemm"])
+    explorer = gw.explore({"old": old, "new": profile({TIME: 8}, kernel_name="gemm")})
+    assert explorer.kernels == ["gemm · old", "gemm · new"]
+    assert "1.25× per launch" in "".join(explorer._list.page["rows"][2]["cells"])

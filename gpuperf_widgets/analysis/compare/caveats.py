@@ -81,6 +81,10 @@ def _differing(result: xr.Dataset, name: str) -> str:
     return f"{old} before, {new} after" if old and new and old != new else ""
 
 
+def tools_differ(result: xr.Dataset) -> bool:
+    return bool(_differing(result, "tool"))
+
+
 def _hardware(result: xr.Dataset) -> Iterator[str]:
     capability = _differing(result, "cc")
     if gpus := _differing(result, "gpu") or (capability and f"compute capability {capability}"):

@@ -14,7 +14,7 @@ from gpuperf_widgets.aggregation.grouping import By
 from gpuperf_widgets.analysis.compare import SIDES, launched, numbered, times_of
 from gpuperf_widgets.analysis.compare.pairing import ORDER, Part, added_up, is_pair, pair_rows
 from gpuperf_widgets.analysis.compare.runs import Run, Side
-from gpuperf_widgets.analysis.compare.wording import time_change
+from gpuperf_widgets.analysis.compare.wording import like_for_like, time_change
 from gpuperf_widgets.analysis.results import quality_flags
 from gpuperf_widgets.analysis.verdict.wording import listed
 from gpuperf_widgets.errors import ProfileError
@@ -32,13 +32,15 @@ class Variant:
     """One variant, totalled into a row for each piece of work that it has.
 
     `pieces` says which piece each row of the `run` is, and `speedup` is each row's over the first
-    variant. `change` says in words how the whole compares, and is empty for the first.
+    variant. `provisos` say what is left of each speed-up like for like, where that may differ.
+    `change` says in words how the whole compares, and is empty for the first.
     """
 
     key: Hashable
     run: Run
     pieces: Ints
     speedup: Column
+    provisos: list[str]
     change: str
 
 
@@ -126,7 +128,8 @@ def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:
 
     base = first_run(list(members[0]))
     unchanged = Column.of(np.where(base.duration.value > 0, 1.0, np.nan))
-    variants = [Variant(keys[0], base, np.array(list(members[0])), unchanged, "")]
+    pieces = np.array(list(members[0]))
+    variants = [Variant(keys[0], base, pieces, unchanged, [""] * len(pieces), "")]
     warned: dict[str, list[str]] = {}
     for key, table, own in zip(keys[1:], tables[1:], members[1:], strict=False):
         paired = [piece for piece in members[0] if piece in own]
@@ -142,8 +145,9 @@ def line_up(profiles: Mapping[Hashable, xr.Dataset], by: By = None) -> Lineup:
             Side(SIDES[1], run, len(paired), [parts[at] for at in new]),
         ]
         result = times_of([parts[piece] for piece in paired], sides, by)
-        speedup = _speedup(result, len(new))
-        variants.append(Variant(key, run, np.array(paired + new), speedup, time_change(result)))
+        pieces, speedup = np.array(paired + new), _speedup(result, len(new))
+        provisos = like_for_like(result) + [""] * len(new)
+        variants.append(Variant(key, run, pieces, speedup, provisos, time_change(result)))
         for text in result.attrs["warnings"]:
             warned.setdefault(text, []).append(f"“{key}”")
     warnings = [f"From “{keys[0]}” to {listed(own)}. {text}" for text, own in warned.items()]

@@ -11,12 +11,22 @@ from gpuperf_widgets.analysis.compare.caveats import (
     NO_CHANGE,
     clocks_differ,
     mean_clocks,
+    recounted,
     speedup_in_cycles,
     times,
+    tools_differ,
 )
 from gpuperf_widgets.analysis.compare.changes import STALLS
 from gpuperf_widgets.analysis.compare.pairing import ALL
-from gpuperf_widgets.analysis.labels import SIGNS, duration, percent, plural, quantity, shorten
+from gpuperf_widgets.analysis.labels import (
+    SIGNS,
+    duration,
+    percent,
+    plural,
+    quantity,
+    shorten,
+    speedup_text,
+)
 from gpuperf_widgets.analysis.verdict.record import State
 from gpuperf_widgets.analysis.verdict.wording import brief, in_full
 from gpuperf_widgets.metrics.table.column import quotient_quality, ratio
@@ -141,6 +151,28 @@ def _in_cycles(result: xr.Dataset, speedup: float) -> str:
     only_the_clock = abs(cycles - 1) <= CLOCK_TOLERANCE < abs(speedup - 1)
     blame = ", but the clock did that" if only_the_clock else ""
     return f"{blame} ({times(cycles)} in cycles)"
+
+
+def like_for_like(result: xr.Dataset) -> list[str]:
+    """Give each pair's speed-up without what other launch counts or clocks added to it.
+
+    The text is empty for a pair whose speed-up can be taken as it is.
+    """
+    speedups = result["speedup"].values
+    if tools_differ(result):
+        return ["by another tool" if np.isfinite(speedup) else "" for speedup in speedups]
+    clocks = result["clock"].values
+    reclocked = np.isfinite(clocks).all(axis=1) & clocks_differ(*mean_clocks(result))
+    per_launch = recounted(result)
+    fair = np.where(per_launch, result["launch_speedup"].values, speedups)
+    fair = np.where(reclocked, fair * clocks[:, 0] / clocks[:, 1], fair)
+    terms = np.char.add(
+        np.where(reclocked, " in cycles", ""), np.where(per_launch, " per launch", "")
+    )
+    return [
+        f"{speedup_text(value)}{words}" if words and np.isfinite(value) else ""
+        for value, words in zip(fair, terms, strict=True)
+    ]
 
 
 def _largest_change(result: xr.Dataset, top: int) -> str:

@@ -51,8 +51,9 @@ class Summary:
         is left over. `precisions` and `roof` say what `flops_per_second` and `pct_of_roof` are of,
         and `uncounted` marks the rows that lack them for want of tensor counts. `detail` follows
         the limiter, and `covered` is the percentage of the time that has counters. `code` and
-        `location` are the finding's. `failed`, `simulated` and `tool` are the row's.
-        Variants also have `variant`, their name, and `ran`, the kernels that set them apart.
+        `location` are the finding's. `failed` and some coordinates are the row's own.
+        Variants also have `variant`, their name; `ran`, the kernels that set them apart; and the
+        speed-up's `proviso`.
     units
         Each column's base unit.
     noun
@@ -119,7 +120,7 @@ def summary_from(
         "location": finding["location"],
         "simulated": ds["simulated"].values.astype(bool),
         **{name: lines[name].to_numpy() for name in ("unrecorded", "covered", "failed")},
-        "tool": ds["tool"].values,
+        **{name: ds[name].values for name in ("tool", "kernel_name", "label")},
     }
     units = UNITS | {name: table.unit(table.full_name(name)) for name in metrics}
     index = pd.Index(ds["kernel"].values, name="kernel")

@@ -50,6 +50,7 @@ def _summary(variant: Variant, metrics: Sequence[str]) -> Summary:
     return replace(
         found,
         values=found.values.assign(launches=launches, **{SPEEDUP: variant.speedup.value}),
+        remarks=found.remarks.assign(proviso=variant.provisos),
         quality=found.quality.assign(**{SPEEDUP: quality}),
         coverage=found.coverage.assign(**{SPEEDUP: marked["coverage"][1]}),
         units=found.units | {SPEEDUP: ""},

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuperf_widgets.analysis.labels import NO_VALUE, SIGNS, partial_coverage, quantity
+from gpuperf_widgets.analysis.labels import NO_VALUE, partial_coverage, quantity, speedup_text
 from gpuperf_widgets.analysis.summary.flat import metric_label
 from gpuperf_widgets.analysis.summary.lines import SPEEDUP, UNITS, Summary
 from gpuperf_widgets.analysis.verdict.wording import listed
@@ -27,7 +27,12 @@ _HEADINGS = {
     "finding": "Top finding",
 }
 #: The remark that stands beside the values of a column.
-_REMARKS = {"flops_per_second": "precisions", "pct_of_roof": "roof", "limiter": "detail"}
+_REMARKS = {
+    SPEEDUP: "proviso",
+    "flops_per_second": "precisions",
+    "pct_of_roof": "roof",
+    "limiter": "detail",
+}
 #: What a column is made from, and the panel whose metrics include that.
 _RECORDED_FOR = {
     "time": ("the time", "speed_of_light"),
@@ -49,6 +54,15 @@ class Cell(NamedTuple):
 
 def heading(column: str) -> str:
     return _HEADINGS.get(column) or metric_label(column)
+
+
+def name_heading(summary: Summary) -> str:
+    """Say what the rows are. A group that bears its kernels' name is a kernel to the reader."""
+    remarks = summary.remarks
+    named = remarks["name"].isin([*remarks["kernel_name"], *remarks["label"]])
+    launched = (summary.values["launches"] > 0) & (remarks["tool"] != Tool.GPU_TRACE)
+    are_kernels = summary.noun == "launch" or (named & launched).all()
+    return "Kernel" if are_kernels else summary.noun.capitalize()
 
 
 def worth_showing(summary: Summary, columns: Sequence[Any]) -> list[Any]:
@@ -81,18 +95,10 @@ def cells(summary: Summary, column: str) -> list[Cell]:
         if not math.isfinite(value):
             written.append(Cell(NO_VALUE))
         elif column == SPEEDUP:
-            written.append(Cell(speedup_text(value, quality)))
+            written.append(Cell(speedup_text(value, quality), remark and f"({remark})"))
         else:
             written.append(Cell(quantity(value, summary.units[column], quality), remark, partial))
     return written
-
-
-def speedup_text(speedup: float, quality: str = "exact") -> str:
-    """Write a speed-up as a factor, such as `1.52×` or `0.0731×`."""
-    if not math.isfinite(speedup):
-        return NO_VALUE
-    digits = f"{speedup:,.2f}" if 0.1 <= speedup < 10 else quantity(speedup)
-    return f"{SIGNS[quality]}{digits}×"
 
 
 def _partials(summary: Summary, column: str) -> Iterator[str]:

@@ -141,7 +141,9 @@ class VariantExplorer(Explorer):
         if not self._is_together:
             return super()._suggested_rows()
         pieces = self._stack.places["piece"].to_numpy()
-        return np.flatnonzero(pieces == pieces[0])[:DIAGNOSED_ROWS]
+        # The costliest piece may be one that a single variant has, with nothing to set beside it.
+        shared = pieces[np.bincount(pieces)[pieces] > 1]
+        return np.flatnonzero(pieces == (shared if len(shared) else pieces)[0])[:DIAGNOSED_ROWS]
 
     @working
     def _open_row(self, row: int) -> None:

@@ -38,7 +38,8 @@ def headings(lines: pd.DataFrame, grouped: bool, noun: str) -> list[Heading]:
     if lines["duration"].notna().any():
         found.append(Heading("duration", "Time", "r", "72px"))
         if "speedup" in lines:
-            found.append(Heading("speedup", "Speed-up", "r", "84px", "Over the first variant"))
+            width = f"{84 + 6 * max(map(len, lines['proviso']))}px"
+            found.append(Heading("speedup", "Speed-up", "r", width, "Over the first variant"))
         if "speedup" not in lines or (lines["share"] < 100).any():
             found.append(Heading("share", "Share of time", "r", "112px"))
     if (lines["covered"] < 100).any():
@@ -59,13 +60,17 @@ def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False)
         "order": _name_cell(line, grouped),
         "launches": launches,
         "duration": join(duration(line.duration, line.duration_quality)),
-        "speedup": join(getattr(line, "speedup_text", "")),
+        "speedup": _speedup_cell(line) if hasattr(line, "speedup") else Markup(),
         "share": meter(line.share, theme.GREY, percent(line.share)),
         "covered": join(percent(line.covered)) if line.covered else muted("none"),
         "limiter": _limit_cell(line, colour),
         "throughput": meter(line.throughput, colour, percent(line.throughput, line.quality)),
     }
     return [written[column.key] for column in columns]
+
+
+def _speedup_cell(line: Any) -> Markup:
+    return join(muted(f"({line.proviso}) ") if line.proviso else "", line.speedup_text)
 
 
 def _limit_cell(line: Any, colour: str) -> Markup:

@@ -70,9 +70,12 @@ def summary(
     -----
     Each variant is paired with the first as `compare` pairs them, so a kernel may change its name
     or its template arguments. Kernels that one variant fuses are one row in all of them. A
-    `ProfileWarning` says when GPUs, clocks or launch counts differ. If the variants are the
-    kernels of one profile, split it: ``gw.summary({"naive": ds.sel(kernel=0), "tiled":
-    ds.sel(kernel=1)})``. To list a template's instances apart, pass ``by="demangled"``.
+    `ProfileWarning` says when GPUs, clocks or launch counts differ, and the table then shows the
+    speed-up in cycles or per launch as well.
+
+    If the variants are the kernels of one profile, split it: ``gw.summary({"naive":
+    ds.sel(kernel=0), "tiled": ds.sel(kernel=1)})``. To list a template's instances apart, pass
+    ``by="demangled"``.
 
     A row that uses the tensor cores has no FLOP/s unless those operations were recorded.
 
@@ -94,6 +97,6 @@ def summary(
         found, notes = summarise_variants(ds, by, names, top)
     else:
         found, notes = summarise(Table(ds), by, names, top)
-    for note in notes:
-        warn(note)
+    if notes:
+        warn("\n".join(notes))
     return SummaryFrame.of(found)

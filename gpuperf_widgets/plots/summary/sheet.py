@@ -71,7 +71,7 @@ def _row_headings(summary: Summary, width: int) -> list[Written]:
     are_paths = [summary.noun != "launch"] * len(distinct)
     short = dict(zip(distinct, shortened_names(distinct, are_paths, width), strict=True))
     states = ["failed" if failed else "" for failed in remarks["failed"]]
-    title = "Kernel" if summary.noun == "launch" else summary.noun.capitalize()
+    title = wording.name_heading(summary)
     if "variant" not in remarks:
         beside = [state or why for state, why in zip(states, remarks["unrecorded"], strict=True)]
         return [Written(NAME, title, list(map(Cell, map(short.__getitem__, full), beside)), True)]

@@ -61,6 +61,31 @@ def test_what_makes_a_speedup_doubtful_is_a_warning():
     with pytest.warns(gw.ProfileWarning, match="From “a” to “b”. Launch counts differ"):
         table = gw.summary({"a": twice, "b": ran(x=10)})
     assert table["launches"].tolist() == [2, 1]
+    assert "2.00× (1.00× per launch)" in repr(table)
+
+
+def test_a_speedup_that_the_clock_gave_is_shown_in_cycles_too():
+    def at(hertz, *times):
+        counted = {TIME: list(times), "sm__cycles_elapsed.avg.per_second": [hertz] * len(times)}
+        return profile(counted, kernel_name=["x"] * len(times))
+
+    variants = {"a": at(1e9, 100), "same": at(1e9, 50), "boost": at(2e9, 40), "both": at(2e9, 5, 5)}
+    with pytest.warns(gw.ProfileWarning, match="SM clocks differ") as caught:
+        lines = repr(gw.summary(variants)).splitlines()
+    assert len(caught) == 1
+    assert lines[0].startswith("Kernel")
+    assert lines[2].endswith("2.00×")
+    assert lines[3].endswith("2.50× (1.25× in cycles)")
+    assert lines[4].endswith("10× (10× in cycles per launch)")
+
+
+def test_a_variant_with_an_untimed_launch_has_no_speedup():
+    partly = profile({TIME: [10, np.nan]}, kernel_name=["x", "x"])
+    whole = profile({TIME: [10, 10]}, kernel_name=["x", "x"])
+    with pytest.warns(gw.ProfileWarning, match="no speedup"):
+        assert_allclose(gw.summary({"a": whole, "b": partly})["speedup"], [1, np.nan])
+    with pytest.warns(gw.ProfileWarning, match="no speedup"):
+        assert gw.summary({"a": partly, "b": whole})["speedup"].isna().all()
 
 
 def test_a_metric_that_one_variant_lacks_is_nan_there():
