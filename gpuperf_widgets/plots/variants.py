@@ -39,12 +39,14 @@ def stack_of(lineup: Lineup) -> Stack:
     parts, listed = [], []
     for place, variant in enumerate(lineup.variants):
         table, name = variant.run.table, str(variant.key)
-        labels = [f"{lineup.titles[piece]} · {name}" for piece in variant.pieces]
-        labels = labels if len(lineup.names) > 1 else [name]
+        work = [lineup.titles[piece] for piece in variant.pieces] if len(lineup.names) > 1 else [""]
+        labels = [f"{title} · {name}" if title else name for title in work]
         source = ("kernel", objects([name] * table.size))
         parts.append(table.ds.assign_coords(kernel=objects(labels), source=source))
         qualities = marks(variant.speedup)["quality"][1]
         own = {
+            "work": work,
+            "variant": name,
             "launches": np.round(variant.run.launches).astype(int),
             "share": time_shares(table),
             "speedup": variant.speedup.value,

@@ -26,28 +26,31 @@ class Heading(NamedTuple):
 
 def headings(lines: pd.DataFrame, grouped: bool, noun: str) -> list[Heading]:
     """Choose the columns that these lines have something for. `noun` is what a line is."""
-    found = [
-        Heading(
-            "order", noun.capitalize() if grouped else "Kernel", "l", "", "Sort by launch order"
-        )
-    ]
-    if "speedup" in lines:
-        found = [Heading("order", "Variant", "l", "", "Keep the variants of each kernel together")]
+    title = noun.capitalize() if grouped else "Kernel"
+    found = [Heading("order", title, "l", "", "Sort by launch order")]
     if grouped or (lines["launches"] > 1).any():
         found.append(Heading("launches", "Launches", "r", "76px"))
     if lines["duration"].notna().any():
-        found.append(Heading("duration", "Time", "r", "72px"))
-        if "speedup" in lines:
-            width = f"{84 + 6 * max(map(len, lines['proviso']))}px"
-            found.append(Heading("speedup", "Speed-up", "r", width, "Over the first variant"))
-        if "speedup" not in lines or (lines["share"] < 100).any():
-            found.append(Heading("share", "Share of time", "r", "112px"))
+        found += [
+            Heading("duration", "Time", "r", "72px"),
+            Heading("share", "Share of time", "r", "112px"),
+        ]
     if (lines["covered"] < 100).any():
         found.append(Heading("covered", "Counters", "r", "76px", "How much of its time has them"))
     if lines["throughput"].notna().any():
         found.append(Heading("limiter", "Limit", "l", "25%", "What limits it"))
         found.append(Heading("throughput", "% of peak", "r", "118px", "That of the busiest unit"))
-    return found
+    return _for_variants(found, lines) if "speedup" in lines else found
+
+
+def _for_variants(usual: list[Heading], lines: pd.DataFrame) -> list[Heading]:
+    """Give the room of the two meters to the speed-ups and to the variants' names."""
+    width = f"{84 + 6 * max(map(len, lines['proviso']))}px"
+    instead = {
+        "order": Heading("order", "Variant", "l", "", "Keep the variants of each kernel together"),
+        "share": Heading("speedup", "Speed-up", "r", width, "Over the first variant"),
+    }
+    return [instead.get(each.key, each) for each in usual if each.key != "throughput"]
 
 
 def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False) -> list[Markup]:
@@ -60,17 +63,25 @@ def cells(line: Any, columns: list[Heading], grouped: bool, opens: bool = False)
         "order": _name_cell(line, grouped),
         "launches": launches,
         "duration": join(duration(line.duration, line.duration_quality)),
-        "speedup": _speedup_cell(line) if hasattr(line, "speedup") else Markup(),
         "share": meter(line.share, theme.GREY, percent(line.share)),
         "covered": join(percent(line.covered)) if line.covered else muted("none"),
         "limiter": _limit_cell(line, colour),
         "throughput": meter(line.throughput, colour, percent(line.throughput, line.quality)),
     }
+    if hasattr(line, "speedup"):
+        proviso = muted(f"({line.proviso}) ") if line.proviso else ""
+        written |= {"order": _variant_cell(line), "speedup": join(proviso, line.speedup_text)}
     return [written[column.key] for column in columns]
 
 
-def _speedup_cell(line: Any) -> Markup:
-    return join(muted(f"({line.proviso}) ") if line.proviso else "", line.speedup_text)
+def _variant_cell(line: Any) -> Markup:
+    """Name the work, the variant and what it ran. The variant's name is the last to be cut."""
+    work, variant, ran = (
+        shorten(text, _LONGEST_NAME) for text in (line.work, line.variant, line.ran)
+    )
+    failed = badge("failed", "warn") if line.failed else ""
+    parts = [work and tag("span", work), tag("b", failed, variant), ran and muted(ran)]
+    return tag("div", *parts, cls="gw-variant")
 
 
 def _limit_cell(line: Any, colour: str) -> Markup:
@@ -81,8 +92,8 @@ def _name_cell(line: Any, grouped: bool) -> Markup:
     failed = badge("failed", "warn") if line.failed else ""
     name = shorten(line.name, _LONGEST_NAME)
     context = f"{line.operator} {line.shapes}".strip() or line.nvtx
-    if remark := line.unrecorded or getattr(line, "ran", ""):
-        return join(failed, name, muted("  ", shorten(remark, _LONGEST_NAME)))
+    if line.unrecorded:
+        return join(failed, name, muted("  ", shorten(line.unrecorded, _LONGEST_NAME)))
     if context and not grouped:
         return join(failed, name, muted("  ", shorten(context, _LONGEST_NAME)))
     if line.nvtx and "/" in name:
