@@ -47,7 +47,8 @@ _PER_TIME = re.compile(r"(?<![a-z])per[ _](?=sec(?!t)|cycle)")
 #: Text beyond this is not searched, so that a paste by mistake takes no time.
 _LONGEST_TEXT = 300
 
-_Words = tuple[tuple[str, float], ...]
+#: What each word of some part of a name is worth there.
+_Words = dict[str, float]
 
 
 class Index:
@@ -60,10 +61,8 @@ class Index:
     def __init__(self, names: Sequence[str], extra: Mapping[str, str]) -> None:
         self.names = list(names)
         self._lower = [name.lower() for name in self.names]
-        #: For each word, the parts that have it and what it is worth in each.
-        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        self._words: list[_Words] = [{}]  # part 0 has none
         self._labelled: dict[str, list[int]] = defaultdict(list)
-        self._part_count = 1  # part 0 has no words
         counters: dict[str, int] = {}
         surroundings: dict[tuple[str, str, str], int] = {}
         parts, generality = [], []
@@ -78,15 +77,13 @@ class Index:
             own = self._add_own(at, name.removeprefix(parsed.prefix), extra.get(name))
             parts.append((counters[counter], surroundings[around], own))
             generality.append(_generality(parsed))
+        self._known = set[str]().union(*self._words)
         self._parts = np.array(parts, np.intp).reshape(-1, 3)
         self._standing, self._generality = _standings(names, extra), np.array(generality)
 
     def _add(self, words: _Words) -> int:
-        part = self._part_count
-        for word, worth in words:
-            self._postings[word].append((part, worth))
-        self._part_count += 1
-        return part
+        self._words.append(words)
+        return len(self._words) - 1
 
     def _add_own(self, at: int, name: str, extra: str | None) -> int:
         labels = _labels().get(name)
@@ -95,7 +92,7 @@ class Index:
         for label in labels or ():
             self._labelled[" ".join(words_of(label))].append(at)
         words = _weighted(" ".join(labels or ()), _IN_NAME)
-        return self._add(words + _weighted(extra or "", _IN_DESCRIPTION))
+        return self._add(_weighted(extra or "", _IN_DESCRIPTION) | words)
 
     def search(self, text: str) -> list[str]:
         """List the names that match, best first."""
@@ -132,26 +129,26 @@ class Index:
 
     def _matches(self, word: str) -> dict[str, float]:
         """Return the indexed words that a typed one stands for, each with how well it does."""
-        found = {}
+        found: dict[str, float] = {}
         if len(word) > 3:
-            found |= {other: _INSIDE for other in self._postings if word in other}
-        if len(word) > 2 or word not in self._postings:
-            found |= {other: _BEGINNING for other in self._postings if other.startswith(word)}
-        found |= {other: _SYNONYM for other in SYNONYMS.get(word, ()) if other in self._postings}
-        if word in self._postings:
+            found |= {other: _INSIDE for other in self._known if word in other}
+        if len(word) > 2 or word not in self._known:
+            found |= {other: _BEGINNING for other in self._known if other.startswith(word)}
+        found |= {other: _SYNONYM for other in SYNONYMS.get(word, ()) if other in self._known}
+        if word in self._known:
             found[word] = 1.0
         if found or word in real_words():
             return found
-        for meant in nearest_words(word, sorted({*real_words(), *self._postings}))[:1]:
+        for meant in nearest_words(word, sorted({*real_words(), *self._known}))[:1]:
             found = {other: _MISTYPED * fit for other, fit in self._matches(meant).items()}
         return found
 
     def _score_of(self, matches: Mapping[str, float]) -> Floats:
-        by_part = [0.0] * self._part_count
-        for word, fit in matches.items():
-            for part, worth in self._postings[word]:
-                by_part[part] = max(by_part[part], fit * worth)
-        best: Floats = np.array(by_part)[self._parts].max(axis=1)
+        by_part = np.zeros(len(self._words))
+        for part, words in enumerate(self._words):
+            if shared := words.keys() & matches.keys():
+                by_part[part] = max(matches[word] * words[word] for word in shared)
+        best: Floats = by_part[self._parts].max(axis=1)
         return best
 
 
@@ -169,22 +166,24 @@ def _index_of(names: tuple[str, ...], extra: tuple[tuple[str, str], ...]) -> Ind
     return Index(names, dict(extra))
 
 
+@lru_cache(maxsize=1 << 12)
 def _weighted(text: str, worth: float) -> _Words:
-    return tuple(dict.fromkeys(words_of(text), worth).items())
+    return dict.fromkeys(words_of(text), worth)
 
 
 @lru_cache(maxsize=1 << 14)
 def _counter_words(counter: str) -> _Words:
-    words: dict[str, float] = {}
+    words: _Words = {}
     parsed = parse(modern(KEYS.get(counter, (counter,))[0]))
     if meaning := meaning_of(parsed.counter):
-        words |= dict.fromkeys(words_of(meaning.aside), _IN_ASIDE)
-        words |= dict.fromkeys(words_of(meaning.counts), _IN_DESCRIPTION)
+        words |= _weighted(meaning.aside, _IN_ASIDE)
+        for clause in meaning.counts.split(", "):  # many counters share each
+            words |= _weighted(clause, _IN_DESCRIPTION)
     in_name = words_of(counter)
-    words |= dict.fromkeys(in_name + words_of(UNIT_WORDS.get(parsed.unit, "")), _IN_NAME)
+    words |= dict.fromkeys(in_name, _IN_NAME) | _weighted(UNIT_WORDS.get(parsed.unit, ""), _IN_NAME)
     if "__" in counter:  # the unit, and the first word of what it counts
         words |= dict.fromkeys(in_name[:2], _LEADING)
-    return tuple(words.items())
+    return words
 
 
 def _standings(names: Sequence[str], own: Container[str]) -> Floats:
