@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from gpuperf_widgets.aggregation.combining import Recipe, stacked
 from gpuperf_widgets.aggregation.members import Members
+from gpuperf_widgets.aggregation.sums import Sums
 from gpuperf_widgets.metrics.catalog.names import DURATION, FLOPS
 from gpuperf_widgets.metrics.defined.definitions import inputs_of, needed_for, with_definitions
 from gpuperf_widgets.metrics.defined.evaluation import Evaluated, evaluate_all
@@ -31,17 +33,23 @@ class Worked(NamedTuple):
     rows: Mask
 
 
-def with_flops_recorded(table: Table) -> Table:
-    """Make a column of `flops` if a formula has it, so that a group's is the sum of its rows'.
+def with_flops_summed(members: Members, profile: xr.Dataset, skipna: Mask) -> xr.Dataset:
+    """Give a rollup a column of `flops`, the sum of its rows', if a formula has that term.
 
     Derived from a group's rates and clocks, it would be less exact where some rows lack those.
     """
+    table = members.table
     if FLOPS not in inputs_of(table.definitions, table.definitions):
-        return table
+        return profile
     rehearse(table, lambda trial: trial[FLOPS])
-    if table[FLOPS].rows == table.literal(FLOPS).rows:
-        return table
-    return Table(with_columns(table, {FLOPS: table[FLOPS]}), table.peaks)
+    if table[FLOPS].empty:
+        return profile
+    recipe = Recipe(members, [FLOPS])
+    found = recipe.result(Sums.of(recipe.rows, recipe.plan, stacked([table[FLOPS]])), skipna)
+    value, quality, seen = found.value[:, 0], found.quality[:, 0], found.seen[:, 0]
+    known = np.isfinite(value)
+    column = Column(value, quality * known, seen * known, FLOPS)
+    return with_columns(Table(profile), {FLOPS: column})
 
 
 def with_formulas(

@@ -11,7 +11,7 @@ import xarray as xr
 from gpuperf_widgets.aggregation.combining import Combined, combine
 from gpuperf_widgets.aggregation.describing import describe_groups, own_coordinates
 from gpuperf_widgets.aggregation.filling import fill_gaps
-from gpuperf_widgets.aggregation.formulas import Worked, with_flops_recorded, with_formulas
+from gpuperf_widgets.aggregation.formulas import Worked, with_flops_summed, with_formulas
 from gpuperf_widgets.aggregation.grouping import NAME, By, group_rows, idle_patterns
 from gpuperf_widgets.aggregation.members import Members
 from gpuperf_widgets.aggregation.pooling import pool
@@ -134,7 +134,7 @@ def roll(
         raise ValueError(f"throughput must be one of {THROUGHPUTS}, not {throughput!r}")
     if not table.size:
         raise ProfileError("the profile has no kernels to roll up.")
-    rolled = _roll_columns(with_flops_recorded(table), by, depth, match, skipna, throughput)
+    rolled = _roll_columns(table, by, depth, match, skipna, throughput)
     if not table.definitions:
         return rolled
 
@@ -193,7 +193,7 @@ def _roll_columns(
         **rows,
     )
     profile = profile.assign_coords(own_coordinates(members)).assign_attrs(table.ds.attrs)
-    return Rolled(profile, members, busiest, notes)
+    return Rolled(with_flops_summed(members, profile, skipping), members, busiest, notes)
 
 
 def _pool_groups_of_several(members: Members, result: Combined) -> dict[str, list[str]]:
