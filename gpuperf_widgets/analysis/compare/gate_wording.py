@@ -22,7 +22,7 @@ _LACKING: dict[tuple[str, ...], str] = {
 _DOUBTS = {
     Doubt.FAILED: "collection failed for a launch",
     Doubt.LACKING: "some or all launches have no value",
-    Doubt.NO_ROLLUP: "the launches have no common value; try --by label or --by order",
+    Doubt.NO_ROLLUP: "the launches have no common value; try a finer --by",
     Doubt.BOUND: "only a bound is known",
 }
 #: What is checked as a whole, with its name in a sentence and in a table.
