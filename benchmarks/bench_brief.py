@@ -32,6 +32,10 @@ def figures(scratch: Path) -> Iterator[Figure]:
     for name, path, by in _cases(scratch):
         setup, roll = _SETUP.format(path=str(path)), _ROLL.format(by=by)
         ours, peer = measure(setup, _BRIEF, 5), measure(setup, roll + _DIAGNOSE, 5)
-        yield Figure(f"a brief of {name}", "s", ours.seconds, "rollup, diagnose", peer.seconds, 1.5)
+        yield Figure(
+            f"a brief of {name}", "s", ours.cpu_seconds, "rollup, diagnose", peer.cpu_seconds, 1.5
+        )
         ours, peer = measure(setup + roll, _BRIEF, 5), measure(setup + roll, _DIAGNOSE, 5)
-        yield Figure("the same, of its rollup", "s", ours.seconds, "diagnose", peer.seconds, 1.5)
+        yield Figure(
+            "the same, of its rollup", "s", ours.cpu_seconds, "diagnose", peer.cpu_seconds, 1.5
+        )

@@ -110,30 +110,36 @@ def roofs_of(table: Table) -> xr.Dataset:
         "bandwidth": (_BY_LEVEL, [level.peak for level in levels], "byte/s"),
         "intensity": (_BY_BOTH, intensities, "FLOP/byte"),
     }
-    result = xr.Dataset(
-        coords={
-            **row_coords(table.ds),
-            "precision": objects(PRECISIONS),
-            "level": objects(LEVELS),
-            "traffic_formula": ("level", objects(map(_formula, levels))),
-        },
-        attrs={"collect": command_for(table, "roofline")},
-    )
+    coords: dict[str, Any] = {
+        **row_coords(table.ds),
+        "precision": objects(PRECISIONS),
+        "level": objects(LEVELS),
+        "traffic_formula": ("level", objects(map(_formula, levels))),
+    }
+    sizes = {"kernel": table.size, "precision": len(works), "level": len(levels)}
+    data: dict[str, Any] = {}
+    values: dict[str, Floats] = {}
     for name, (dims, columns, units) in figures.items():
-        result = _with_figure(result, name, dims, columns, units)
-    attainable = np.minimum(result["peak"], result["intensity"] * result["bandwidth"])
+        shape, marked = [sizes[dim] for dim in dims], marks(columns)
+        values[name] = side_by_side(columns, table.size).reshape(shape)
+        data[name] = (dims, values[name], {"units": units})
+        coords[f"{name}_quality"] = (dims, marked["quality"][1].reshape(shape))
+        if name == "performance":
+            coords["coverage"] = (dims, marked["coverage"][1].reshape(shape))
+    with np.errstate(invalid="ignore"):
+        slopes = values["intensity"] * values["bandwidth"][:, None]
     amounts = side_by_side([work.rate.or_else(work.amount) for work in works], table.size)
-    dominant = _dominant(amounts, result["performance"].values, result["peak"].values)
     if table.pace.applies:
-        result["traced_speedup"] = ("kernel", table.pace.speedup.value)
-    return result.assign(
-        attainable=(_BY_BOTH, np.asarray(attainable), {"units": "FLOP/s"}),
+        data["traced_speedup"] = ("kernel", table.pace.speedup.value)
+    data.update(
+        attainable=(_BY_BOTH, np.minimum(values["peak"][..., None], slopes), {"units": "FLOP/s"}),
         duration=("kernel", table.cycles.duration.value, {"units": "ns"}),
-        dominant=("kernel", dominant),
+        dominant=("kernel", _dominant(amounts, values["performance"], values["peak"])),
         tensor_type=("kernel", tensor_type),
         tensor_active=("kernel", table["tensor"].value, {"units": "%"}),
         status=("kernel", _status(table, amounts)),
     )
+    return xr.Dataset(data, coords, {"collect": command_for(table, "roofline")})
 
 
 def _formula(level: Traffic) -> str:
@@ -143,19 +149,6 @@ def _formula(level: Traffic) -> str:
 def _intensity(work: Work, level: Traffic) -> Column:
     """Divide the rates, or else the counts: a profile with no times still has an intensity."""
     return (work.rate / level.rate).or_else(work.amount / level.amount)
-
-
-def _with_figure(
-    result: xr.Dataset, name: str, dims: tuple[str, ...], columns: list[Column], units: str
-) -> xr.Dataset:
-    """Add a variable and its quality. `columns` has one for each cell of a kernel's `dims`."""
-    shape = [result.sizes[dim] for dim in dims]
-    found = {key: cells.reshape(shape) for key, (_, cells) in marks(columns).items()}
-    coords: dict[str, Any] = {f"{name}_quality": (dims, found["quality"])}
-    if name == "performance":
-        coords["coverage"] = (dims, found["coverage"])
-    values = side_by_side(columns, result.sizes["kernel"]).reshape(shape)
-    return result.assign({name: (dims, values, {"units": units})}).assign_coords(coords)
 
 
 def _dominant(amounts: Floats, performance: Floats, peak: Floats) -> Texts:

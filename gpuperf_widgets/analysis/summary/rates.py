@@ -8,7 +8,13 @@ import numpy as np
 import xarray as xr
 
 from gpuperf_widgets.analysis.results import Texts, if_recorded, quality_flags
-from gpuperf_widgets.analysis.roofline import COUNTED, NO_FLOPS, PRECISIONS, roofs_of
+from gpuperf_widgets.analysis.roofline import (
+    COUNTED,
+    NO_FLOPS,
+    PRECISIONS,
+    counts_operations,
+    roofs_of,
+)
 from gpuperf_widgets.analysis.roofline.placing import placed, precision_label
 from gpuperf_widgets.analysis.roofline.traffic import level_traffic
 from gpuperf_widgets.metrics.table.column import Column, join_quality
@@ -37,7 +43,7 @@ class Rates(NamedTuple):
 def rates_of(table: Table) -> Rates:
     """Read the rates off the roofline, as its panel first shows it."""
     traffic = level_traffic(table, _LEVEL).rate.where(~table.failed)
-    roofs = if_recorded(roofs_of, table)
+    roofs = if_recorded(roofs_of, table) if counts_operations(table) else None
     if roofs is None:
         nothing, blank = table.nothing, np.full(table.size, "", object)
         return Rates(nothing, traffic, nothing, blank, blank, np.zeros(table.size, bool))

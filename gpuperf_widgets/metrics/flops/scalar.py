@@ -119,8 +119,8 @@ def _has_instruction(table: Table, op: str) -> Mask:
     """Mark the rows whose GPU has an instruction. Only the packed ones (`ffma2`) can be absent."""
     if not op.endswith("2"):
         return np.ones(table.size, bool)
-    ccs = [cc for cc, family in BY_CC.items() if family.has(_counter("smsp", op) + ".sum")]
-    return np.isin(table.ds["cc"].values, ccs)
+    ccs, name = table.ds["cc"].values, _counter("smsp", op) + ".sum"
+    return np.isin(ccs, [cc for cc in set(ccs) & BY_CC.keys() if BY_CC[cc].has(name)])
 
 
 def _scalar_peak(table: Table, precision: Precision) -> Column:
