@@ -71,8 +71,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=("table", "csv", "json"),
         default="table",
-        help="the table has the costliest rows first, and leaves out remarks and findings that a "
-        "terminal has no room for. CSV and JSON are in launch order (default: table)",
+        help="the table has the costliest rows first, and fits the terminal. CSV and JSON are in "
+        "launch order (default: table)",
     )
     arguments.add_counters(parser)
     arguments.add_definitions(parser)
@@ -120,7 +120,10 @@ def _metrics_to_print(table: Table, facts: Facts) -> list[str]:
     """Choose the user's own metrics and, if no unit's throughput was measured, what else was."""
     if facts.verdicts.figure.known.any():
         return list(table.definitions)
-    return default_metrics(table) if table[FLOPS].empty else [FLOPS, *table.definitions]
+    if not table[FLOPS].empty:
+        return [FLOPS, *table.definitions]
+    usual = default_metrics(table)
+    return [name for name in usual if name in table.definitions or not facts.table[name].empty]
 
 
 def _flat(table: Table, facts: Facts, metrics: list[str], by: str) -> pd.DataFrame:

@@ -53,17 +53,16 @@ def test_the_table_is_costliest_first_and_csv_is_in_launch_order(capsys):
     ]
 
 
-def test_a_narrow_terminal_loses_words_but_no_figures(capsys, monkeypatch):
-    tables = {}
-    for columns in (250, 100):
+def test_the_table_fits_the_terminal_and_loses_no_figure(capsys, monkeypatch):
+    figures = []
+    for columns in (250, 160, 80):
         monkeypatch.setenv("COLUMNS", str(columns))
-        tables[columns] = run(capsys, "summary", "example:transformer_block")[1].partition(
-            "Launches"
-        )[2]
-    assert "FLOP/s FP32" in tables[250]
-    assert "dram_bound" in tables[250]
-    assert "dram_bound" not in tables[100]
-    assert re.findall(r"[\d.]+ %", tables[100]) == re.findall(r"[\d.]+ %", tables[250])
+        _, out, _ = run(capsys, "summary", "example:transformer_block")
+        table = out[out.index("Kernel  ") :]
+        assert max(map(len, table.splitlines())) <= columns
+        assert ("FLOP/s FP32" in table) == (columns != 160)
+        figures.append(sorted(re.findall(r"[\d.]+ %", table)))
+    assert figures[0] == figures[1] == figures[2] != []
 
 
 def test_a_defined_metric_is_a_column_in_every_format(capsys):

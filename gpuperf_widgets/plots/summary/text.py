@@ -12,6 +12,7 @@ from gpuperf_widgets.plots.summary.sheet import Sheet, Written
 
 #: A metric's name that is longer than this goes over several lines of the header.
 _HEADING_WIDTH = 24
+_GAP = "  "
 _JOINT = re.compile(r"(?<=[_.])(?!_)")
 
 
@@ -25,15 +26,28 @@ def table_text(sheet: Sheet, width: float = math.inf) -> str:
     """Write a sheet's table, in which a finding is given by its code.
 
     To keep within `width`, first the remarks on the figures are left out, and then the findings.
+    If that is not enough, it keeps the remarks and continues in a table under the first.
     """
     codes = [Cell(code) for code in sheet.summary.remarks["code"]]
     whole = [c._replace(cells=codes) if c.key == "finding" else c for c in sheet.columns]
     terse = list(map(_without_remarks, whole))
     for columns in (whole, terse, [column for column in terse if column.key != "finding"]):
-        text = _table(columns)
-        if max(map(len, text.splitlines())) <= width:
-            break
-    return text
+        if _width(text := _table(columns)) <= width:
+            return text
+    names, *others = (column for column in whole if column.key != "finding")
+    tables, taken = [[names]], (start := _width(_table([names])))
+    for column in others:
+        own = len(_GAP) + _width(_table([column]))
+        if taken + own > width and len(tables[-1]) > 1:
+            tables.append([names])
+            taken = start
+        tables[-1].append(column)
+        taken += own
+    return "\n\n".join(map(_table, tables))
+
+
+def _width(text: str) -> int:
+    return max(map(len, text.splitlines()))
 
 
 def _without_remarks(column: Written) -> Written:
@@ -81,5 +95,5 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
     for row in rows:
         cells = zip(row, widths, sides, strict=True)
         padded = [text.ljust(n) if side == "l" else text.rjust(n) for text, n, side in cells]
-        lines.append("  ".join(padded).rstrip())
+        lines.append(_GAP.join(padded).rstrip())
     return "\n".join(lines)
