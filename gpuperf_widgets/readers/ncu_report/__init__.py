@@ -103,7 +103,7 @@ class _Launch:
     values: Floats = field(init=False)
     texts: tuple[tuple[int, str], ...] = ()
     held: bytes | None = None
-    stretch: ncu_samples.Stretch | None = None
+    stretches: tuple[ncu_samples.Stretch, ...] = ()
     #: Where a copy of the result lies, if the report cannot be read again.
     copy: Extent | None = None
 
@@ -118,7 +118,7 @@ class _Results:
         self._rows: list[tuple[Any, ...]] = []
         self._shared: dict[Any, Any] = {}
         self._layouts: dict[bytes, _Ids] = {}
-        self._sampled_runs: dict[int, slice | None] = {}
+        self._runs: dict[int, list[slice]] = {}
         self._batch: list[tuple[_Launch, list[bytes], Any, bytes]] = []
         self._batch_metrics = self._batch_bytes = self._cells = self._text_size = 0
         # By name id. The last entry stands for ids with no name yet, which may be sampled ones.
@@ -203,19 +203,18 @@ class _Results:
                 launch.held = self._sampling_metrics(launch.ids, encoded)
                 if self._may_have_code(launch.ids):
                     launch.copy = self._store.keep([data], launch.offset, len(data), launch.process)
-            elif run := self._sampled_run(launch.ids):
-                launch.stretch = ncu_samples.stretch_of(data, encoded, heads, run)
+            elif runs := self._sampled_runs(launch.ids):
+                launch.stretches = tuple(ncu_samples.stretches_of(data, encoded, heads, runs))
             start = end
         self._batch, self._batch_metrics, self._batch_bytes = [], 0, 0
 
-    def _sampled_run(self, ids: _Ids) -> slice | None:
-        """Return the run of a layout's metrics that holds all its sampling, once all are named."""
-        if id(ids) not in self._sampled_runs:
+    def _sampled_runs(self, ids: _Ids) -> list[slice]:
+        """Return the runs of a layout's metrics that hold all its sampling, once all are named."""
+        if id(ids) not in self._runs:
             if ids.max(initial=0) >= len(self._strings):
-                return None
-            wanted = self._maybe_sampling(ids)
-            self._sampled_runs[id(ids)] = slice(wanted[0], wanted[-1] + 1) if wanted else None
-        return self._sampled_runs[id(ids)]
+                return []
+            self._runs[id(ids)] = ncu_samples.runs_of(self._maybe_sampling(ids))
+        return self._runs[id(ids)]
 
     def _sampling_metrics(self, ids: _Ids, encoded: list[bytes]) -> bytes | None:
         wanted = self._maybe_sampling(ids)
@@ -316,7 +315,7 @@ class _Results:
     ) -> ncu_samples.ReportSamples:
         path = str(self._source.path or self._source.name)
         where = (path, launch.offset, launch.size, launch.checksum, launch.message)
-        return ncu_samples.ReportSamples(*where, duration, *sampling, launch.held, launch.stretch)
+        return ncu_samples.ReportSamples(*where, duration, *sampling, launch.held, launch.stretches)
 
 
 def _identity(entry: Entry, result: Any) -> tuple[str, ...]:

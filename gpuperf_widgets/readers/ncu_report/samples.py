@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -28,6 +28,8 @@ from gpuperf_widgets.schema import COUNTER_DIMS, Floats, Notes, Times, make_coun
 _BOOKKEEPING = re.compile(r"profiler__(pmsampler|timestamp_workload)_.*")
 #: This much of a metric's start is enough to find it again.
 _TELLING_BYTES = 24
+#: It is quicker to skip so many unwanted metrics than to read them. They are often large.
+_WIDEST_GAP = 32
 
 
 def belongs_to_sampling(name: str) -> bool:
@@ -54,15 +56,29 @@ class Stretch(NamedTuple):
     checksum: int
 
 
-def stretch_of(data: bytes, encoded: list[bytes], heads: NDArray[np.bytes_], run: slice) -> Stretch:
-    """Find a run of a launch's metrics among its bytes. The checksum tells if that went wrong."""
-    own = encoded[run]
-    first_at = data.find(own[0][:_TELLING_BYTES], sum(map(len, encoded[: run.start])))
-    last_at = data.find(own[-1][:_TELLING_BYTES], first_at + sum(map(len, own[:-1])))
-    # Before a metric stand a tag of one byte, and its length with 7 bits to a byte.
-    start = max(first_at - 1 - (len(own[0]).bit_length() + 6) // 7, 0)
-    size = max(last_at + len(own[-1]) - start, 0)
-    return Stretch(run.start, start, size, fingerprint(heads[run]))
+def runs_of(positions: list[int]) -> list[slice]:
+    """Return the runs of a launch's metrics that hold these positions, and few others."""
+    runs: list[slice] = []
+    for at in positions:
+        start = runs.pop().start if runs and at - runs[-1].stop <= _WIDEST_GAP else at
+        runs.append(slice(start, at + 1))
+    return runs
+
+
+def stretches_of(
+    data: bytes, encoded: list[bytes], heads: NDArray[np.bytes_], runs: list[slice]
+) -> Iterator[Stretch]:
+    """Find runs of a launch's metrics among its bytes. A checksum tells if that went wrong."""
+    passed = end = 0
+    for run in runs:
+        own = encoded[run]
+        end += sum(map(len, encoded[passed : run.start]))
+        first_at = data.find(own[0][:_TELLING_BYTES], end)
+        last_at = data.find(own[-1][:_TELLING_BYTES], first_at + sum(map(len, own[:-1])))
+        # Before a metric stand a tag of one byte, and its length with 7 bits to a byte.
+        start = max(first_at - 1 - (len(own[0]).bit_length() + 6) // 7, 0)
+        passed, end = run.stop, max(last_at + len(own[-1]), start)
+        yield Stretch(run.start, start, end - start, fingerprint(heads[run]))
 
 
 @dataclass(frozen=True)
@@ -70,7 +86,7 @@ class ReportSamples(ReplayedHandle):
     """Where a launch's samples are: at `offset` in the file at `path`, or else in `held`.
 
     `names` has the id of each metric that belongs to sampling, and `positions` say which of the
-    launch's metrics in the file they are. A `stretch` that has them all saves reading the others.
+    launch's metrics in the file they are. Their `stretches` save reading the others.
     """
 
     path: str
@@ -82,7 +98,7 @@ class ReportSamples(ReplayedHandle):
     names: Notes[int] = field(compare=False, repr=False)
     positions: tuple[int, ...] = field(compare=False, repr=False)
     held: bytes | None = field(default=None, compare=False, repr=False)
-    stretch: Stretch | None = field(default=None, compare=False, repr=False)
+    stretches: tuple[Stretch, ...] = field(default=(), compare=False, repr=False)
 
     def load(self) -> xr.Dataset:
         return _counters(_decoded(self.path, self._series(), self.duration))
@@ -105,9 +121,10 @@ class ReportSamples(ReplayedHandle):
         problem = "has changed"
         whole = Stretch(0, 0, self.size, self.checksum)
         try:
-            for stretch in filter(None, (self.stretch, whole)):
-                if encoded := self._metrics_in(stretch):
-                    return [encoded[at - stretch.first] for at in self.positions]
+            with open(self.path, "rb") as file:
+                for stretches in (self.stretches, [whole]):
+                    if encoded := self._metrics_in(file, stretches):
+                        return [encoded[at] for at in self.positions]
         except OSError as error:
             problem = f"cannot be read ({error.strerror})"
         raise ProfileError(
@@ -115,15 +132,19 @@ class ReportSamples(ReplayedHandle):
             "Open it again."
         )
 
-    def _metrics_in(self, stretch: Stretch) -> list[bytes]:
-        """Read a stretch's metrics. There are none if they are not those that were there before."""
-        with open(self.path, "rb") as file:
+    def _metrics_in(self, file: IO[bytes], stretches: Iterable[Stretch]) -> dict[int, bytes]:
+        """Read metrics by position. There are none if they are not those that were there before."""
+        found: dict[int, bytes] = {}
+        for stretch in stretches:
             file.seek(self.offset + stretch.start)
             try:
                 encoded: list[bytes] = decode(self.message, file.read(stretch.size)).metrics[:]
             except DecodeError:
-                return []
-        return encoded if fingerprint(heads_of(encoded)) == stretch.checksum else []
+                return {}
+            if fingerprint(heads_of(encoded)) != stretch.checksum:
+                return {}
+            found.update(enumerate(encoded, stretch.first))
+        return found
 
 
 def _signals(path: str, series: dict[str, Series]) -> dict[str, tuple[Times, Floats]]:
@@ -203,17 +224,21 @@ def _decoded(path: str, series: dict[str, Series], duration: float) -> _Decoded:
 
 def _clock(each: list[Times]) -> Times:
     """Return, in order, the times at which any of a pass's signals was sampled."""
-    first, *others = {times.tobytes(): times for times in each}.values()
-    if not others and (first[1:] > first[:-1]).all():
+    first, *others = {id(times): times for times in each}.values()
+    if all(_same(first, times) for times in others) and (first[1:] > first[:-1]).all():
         return first
     return np.unique(np.concatenate([first, *others]))
 
 
+def _same(first: Times, second: Times) -> bool:
+    return first is second or first.tobytes() == second.tobytes()
+
+
 def _on_clock(clock: Times, signals: list[tuple[Times, Floats]]) -> Floats:
     """Return a row for each signal, with NaN at the times at which it has no sample."""
-    rows, every_time = np.full((len(signals), len(clock)), np.nan), clock.tobytes()
+    rows = np.full((len(signals), len(clock)), np.nan)
     for row, (times, values) in zip(rows, signals, strict=True):
-        at = slice(None) if times.tobytes() == every_time else np.searchsorted(clock, times)
+        at = slice(None) if _same(times, clock) else np.searchsorted(clock, times)
         row[at] = values
     return rows
 

@@ -1,7 +1,7 @@
 """A launch's sampled series, decoded with a short cut for those that share their timestamps.
 
 A sample that is a double takes 25 bytes: tags and a timestamp, and then the double's 8 bytes. The
-signals of one pass differ only in those 8, so protobuf need decode only the first of them.
+signals of one pass differ only in those 8, so the timestamps are decoded once for each pass.
 """
 
 from __future__ import annotations
@@ -16,9 +16,12 @@ from gpuperf_widgets.readers.ncu_report.messages import decode, numbers
 from gpuperf_widgets.schema import Floats, Times
 
 _SAMPLE_BYTES, _STAMP_BYTES = 25, 17
-#: The tags and lengths of an instance and its key. After the key come those of one double.
-_OPENING, _BEFORE_DOUBLE = b"\x1a\x17\x0a\x0a", b"\x12\x09\x19"
-_FRAMING = [*enumerate(_OPENING), *enumerate(_BEFORE_DOUBLE, _STAMP_BYTES - len(_BEFORE_DOUBLE))]
+_OPENING = b"\x1a\x17\x0a\x0a\x28"
+#: The bytes before a double: the tags and lengths of an instance and its key, the key's 9 bytes,
+#: and the tags and length of the double. `_FIXED_BITS` leaves out the key's 7 bits in each byte.
+_STAMP = np.frombuffer(_OPENING + b"\x80" * 8 + b"\0\x12\x09\x19", np.uint8)
+_FIXED_BITS = np.frombuffer(b"\xff" * 5 + b"\x80" * 9 + b"\xff" * 3, np.uint8)
+_KEY_BYTES, _KEY_PLACES = slice(5, 14), 128 ** np.arange(9, dtype=np.int64)
 _FEWEST_SAMPLES = 32
 
 
@@ -29,7 +32,8 @@ class Series:
         self._instances = instances
 
     def times(self) -> Times:
-        return np.array(self._instances.keys.u64, np.uint64).view(np.int64)
+        # NumPy takes a list far more quickly than one of protobuf's containers.
+        return np.array(self._instances.keys.u64[:], np.uint64).view(np.int64)
 
     def values(self) -> Floats:
         return numbers(self._instances.values)
@@ -64,13 +68,13 @@ class _Cut(NamedTuple):
 
 def decoded_series(encoded: Iterable[bytes]) -> Iterator[tuple[int, Series]]:
     """Yield each metric's name id and its instances."""
-    clocks: dict[bytes, Times] = {}
+    clocks: dict[bytes, Times | None] = {}
     for data in encoded:
         cut = _cut(data)
-        if cut and cut.stamps not in clocks and _are_doubles(cut.stamps):
-            clocks[cut.stamps] = Series(decode("Series", data).instances).times()
-        if cut and cut.stamps in clocks:
-            yield cut.name, _Doubles(clocks[cut.stamps], cut.values)
+        if cut and cut.stamps not in clocks:
+            clocks[cut.stamps] = _times_in(cut.stamps)
+        if cut and (times := clocks[cut.stamps]) is not None:
+            yield cut.name, _Doubles(times, cut.values)
         else:
             message = decode("Series", data)
             yield message.name, Series(message.instances)
@@ -95,7 +99,10 @@ def _cut(data: bytes) -> _Cut | None:
     return _Cut(others.name, stamps.tobytes(), values)
 
 
-def _are_doubles(stamps: bytes) -> bool:
-    """Whether each sample is framed as a key and one double."""
-    count = len(stamps) // _STAMP_BYTES
-    return all(stamps[at::_STAMP_BYTES] == bytes([tag]) * count for at, tag in _FRAMING)
+def _times_in(stamps: bytes) -> Times | None:
+    """Decode the timestamps, provided that each sample is framed as a key and one double."""
+    rows = np.frombuffer(stamps, np.uint8).reshape(-1, _STAMP_BYTES)
+    if (rows & _FIXED_BITS).tobytes() != _STAMP.tobytes() * len(rows):
+        return None
+    times: Times = (rows[:, _KEY_BYTES] & 0x7F).astype(np.int64) @ _KEY_PLACES
+    return times

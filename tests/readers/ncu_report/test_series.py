@@ -54,14 +54,18 @@ def test_damaged_samples_read_as_protobuf_reads_them(place):
         assert plain(series.decoded_series(metrics)) == plain(by_protobuf(metrics))
 
 
-def test_samples_are_read_from_their_stretch_or_else_from_the_whole_launch(tmp_path):
-    launch = sampled(level=20.0)
+def test_samples_are_read_from_their_stretches_or_else_from_the_whole_launch(tmp_path):
+    launch, other = sampled(level=20.0), SIGNAL.replace("sm__", "tpc__")
+    launch.metrics |= {f"sm__m{n}.sum": n for n in range(100)}
+    launch.metrics[other] = sampled(level=30.0).metrics[SIGNAL]
     path = report(sampled(), launch).at(tmp_path / "r.ncu-rep")
     handle = gw.open_profile(path).handle.values[1]
-    assert handle.stretch.size < handle.size
-    only_the_stretch = replace(handle, size=0)
-    misplaced = replace(handle, stretch=handle.stretch._replace(start=1))
-    for one in (only_the_stretch, misplaced):
+    first, second = handle.stretches
+    assert first.size + second.size < handle.size / 2
+    only_the_stretches = replace(handle, size=0)
+    misplaced = replace(handle, stretches=(first, second._replace(start=1)))
+    for one in (only_the_stretches, misplaced):
+        assert one.load()[other].values.ravel().tolist() == [30.0] * 3
         assert one.load()[SIGNAL].values.ravel().tolist() == [20.0] * 3
     report(sampled(), sampled(level=20.0, name="a longer name")).at(path)
     with pytest.raises(gw.ProfileError, match="has changed"):
