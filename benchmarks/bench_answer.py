@@ -25,7 +25,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
 
     path.unlink()
     read = _READ.format(path=str(repeated(FULL_SET, 10 * LAUNCHES, scratch)))
-    large = measure(_READY, read + _ANSWER, 2)
+    large = measure(_READY, read + _ANSWER, 5)
     work, tenth = f"opening, rolling up and diagnosing {10 * LAUNCHES:,}", f"{LAUNCHES} launches"
     yield Figure(work, "s", large.seconds, tenth, answer.seconds, 10)
     yield Figure("the same, added memory", "MB", large.extra_mb, tenth, answer.extra_mb, 10)

@@ -59,7 +59,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
 
         path.unlink()
         path = repeated(name, 10 * launches, scratch)
-        large, tenth = _ours(path, 10 * launches, metrics, 3), f"{launches:,} launches"
+        large, tenth = _ours(path, 10 * launches, metrics, 5), f"{launches:,} launches"
         yield Figure(
             f"{10 * launches:,} such launches", "s", large.seconds, tenth, ours.seconds, 10
         )

@@ -97,7 +97,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
     yield Figure("the same, peak memory", "MB", ours.peak_mb, HTA, peer.peak_mb, 1)
     yield from _agreement(path, json.loads(result.read_text())[0])
     larger = write_trace(scratch / "ten/t.json", 10 * path.stat().st_size)
-    times, ten = larger.stat().st_size / path.stat().st_size, _ours(larger, 1)
+    times, ten = larger.stat().st_size / path.stat().st_size, _ours(larger, 3)
     work = f"{times:.1f} times as much"
     yield Figure(work, "s of CPU", ten.cpu_seconds, "the first", ours.cpu_seconds, times)
     yield Figure("the same, added memory", "MB", ten.extra_mb, "the first", ours.extra_mb, times)
