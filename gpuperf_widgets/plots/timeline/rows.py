@@ -18,6 +18,7 @@ from gpuperf_widgets.plots.kit.time_axis import TimeAxis
 
 # In pixels. The style sheet's rules for `gw-row-…` leave the same room.
 _LEFT_MARGIN, _RIGHT_MARGIN, _AXIS_HEIGHT, _TITLE_HEIGHT, _GAP = 84, 138, 46, 20, 8
+_TOP_MARGIN = 4  # with none, the crosshair and a dragged box would leave marks on the top edge
 LEGEND_LINE = 14
 
 
@@ -76,9 +77,9 @@ class Rows:
         self._ranges: dict[str, Model] = {}
         self._levels: list[float] = []
         self.plot = axis.figure(
-            self._height + _AXIS_HEIGHT, y_range=(self._height, 0), grid="x", left=[],
-            min_border_left=_LEFT_MARGIN, min_border_right=_RIGHT_MARGIN, min_border_top=0,
-            min_border_bottom=_AXIS_HEIGHT, extra_y_ranges=self._ranges,
+            _TOP_MARGIN + self._height + _AXIS_HEIGHT, y_range=(self._height, 0), grid="x", left=[],
+            min_border_left=_LEFT_MARGIN, min_border_right=_RIGHT_MARGIN,
+            min_border_top=_TOP_MARGIN, min_border_bottom=_AXIS_HEIGHT, extra_y_ranges=self._ranges,
         )  # fmt: skip
         levels = Model("FixedTicker", ticks=self._levels)
         self.plot.add(Model("Grid", dimension=1, ticker=levels, grid_line_color=theme.GRID))

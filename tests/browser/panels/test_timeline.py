@@ -14,6 +14,12 @@ _RANGE = """() => {
   return [range.start, range.end];
 }"""
 
+# Bokeh never quite wipes the first row of the layer that it draws a dragged box on.
+_INK_ON_THE_TOP_EDGE = """() => {
+  const { canvas, ctx } = [...Bokeh.index.all_views()].find((view) => view.overlays?.ctx).overlays;
+  return ctx.getImageData(0, 0, canvas.width, 1).data.some(Boolean);
+}"""
+
 
 @pytest.mark.main
 def test_dragging_measures_a_span_and_a_click_lets_it_go(notebook):
@@ -36,6 +42,7 @@ def test_dragging_measures_a_span_and_a_click_lets_it_go(notebook):
     notebook.click(SOURCE, 0.2 * end, 50)
     measured.wait_for(state="detached")
     assert notebook.value("panel.span") is None
+    assert not notebook.page.evaluate(_INK_ON_THE_TOP_EDGE)
 
 
 def test_the_wheel_brings_detail_back_and_names_stay_text(notebook, tmp_path):
