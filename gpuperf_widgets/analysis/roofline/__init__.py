@@ -1,6 +1,7 @@
 """`roofline`: each kernel's arithmetic against what the GPU's pipes and memories allow."""
 
 import re
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -95,13 +96,13 @@ def counts_operations(table: Table) -> bool:
     return any(map(_OPERATIONS.search, table.families))
 
 
-def roofs_of(table: Table) -> xr.Dataset:
-    """Do `roofline`'s work on a Table."""
+def roofs_of(table: Table, at: Sequence[str] = tuple(LEVELS)) -> xr.Dataset:
+    """Do `roofline`'s work on a Table, `at` some levels of memory."""
     tensor, tensor_type = tensor_work(table)
     works = [*(scalar_work(table, precision) for precision in SCALAR), tensor]
     if all(work.rate.empty and work.amount.empty for work in works):
         raise lacking(table, "counts of floating-point operations", "roofline")
-    levels = [level_traffic(table, level) for level in LEVELS]
+    levels = [level_traffic(table, level) for level in at]
     intensities = [_intensity(work, level) for work, level in product(works, levels)]
     figures = {
         "performance": (_BY_PRECISION, [work.rate for work in works], "FLOP/s"),
@@ -113,7 +114,7 @@ def roofs_of(table: Table) -> xr.Dataset:
     coords: dict[str, Any] = {
         **row_coords(table.ds),
         "precision": objects(PRECISIONS),
-        "level": objects(LEVELS),
+        "level": objects(at),
         "traffic_formula": ("level", objects(map(_formula, levels))),
     }
     sizes = {"kernel": table.size, "precision": len(works), "level": len(levels)}

@@ -43,7 +43,11 @@ class Rates(NamedTuple):
 def rates_of(table: Table) -> Rates:
     """Read the rates off the roofline, as its panel first shows it."""
     traffic = level_traffic(table, _LEVEL).rate.where(~table.failed)
-    roofs = if_recorded(roofs_of, table) if counts_operations(table) else None
+    roofs = (
+        if_recorded(lambda own: roofs_of(own, [_LEVEL]), table)
+        if counts_operations(table)
+        else None
+    )
     if roofs is None:
         nothing, blank = table.nothing, np.full(table.size, "", object)
         return Rates(nothing, traffic, nothing, blank, blank, np.zeros(table.size, bool))
