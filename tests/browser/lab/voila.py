@@ -13,11 +13,11 @@ class Dashboard(Output):
         super().__init__(page)
         self.server = server
 
-    def run(self, code, theme="light"):
+    def run(self, code):
         """Serve `code` as a notebook, in a new kernel, and wait until its plots are drawn."""
         name, server = f"n{secrets.token_hex(4)}.ipynb", self.server
         write_notebook(server.notebooks / name, [PREAMBLE, code])
-        self.page.goto(f"{server.url}/voila/render/{name}?token={server.token}&theme={theme}")
+        self.page.goto(f"{server.url}/voila/render/{name}?token={server.token}")
         self._wait_for_kernel("window.jupyterapp?.widgetManager?.kernel")
         self._wait_for_panel()
 
