@@ -15,6 +15,7 @@ Ends = tuple[float, float]
 #: The properties of glyphs whose values are words, which a column could also have as its name.
 _WORDS = ("mode", "step_mode", "marker", "text_align", "text_baseline")
 _SELECTING_TOOLS = ("TapTool", "BoxSelectTool")
+_SELECTING_EVENTS = ("tap", "selectiongeometry")
 _TOOLTIP = (
     f'<div style="max-width:340px;font:12px/1.4 {FONT};overflow-wrap:anywhere">'
     "<b>@title</b><div>@detail</div>"
@@ -183,4 +184,5 @@ def remove_selecting(drawn: Model) -> None:
         toolbar["tools"] = [tool for tool in toolbar["tools"] if tool.kind not in _SELECTING_TOOLS]
         if "active_drag" in toolbar:
             toolbar["active_drag"] = None
-        plot.properties.pop("js_event_callbacks", None)
+        for event in _SELECTING_EVENTS:
+            plot.properties.get("js_event_callbacks", {}).pop(event, None)

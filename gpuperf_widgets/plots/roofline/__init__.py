@@ -167,6 +167,8 @@ def _on_the_chart(own_roofs: xr.Dataset, points: pd.DataFrame, owner: str) -> li
         texts.append("A roof that is dashed, or marked ≈, is an estimate.")
     if points["partial"].any():
         texts.append("A hollow point leaves out its kernel's tensor work, which was not counted.")
+    if len(points):
+        texts.append("Drag to zoom in, and double-click to zoom out.")
     return texts
 
 

@@ -112,9 +112,12 @@ def roof_chart(one: xr.Dataset, points: pd.DataFrame) -> Figure:
 
 
 def _log_figure(x_range: tuple[float, float], y_range: tuple[float, float], level: str) -> Figure:
-    plot = Figure(_HEIGHT, x_range, y_range, grid="xy", scale="Log", toolbar_location="right")
-    plot.add_tools(Model("BoxZoomTool"), Model("ResetTool"))
-    plot.toolbar.update(autohide=True)
+    plot = Figure(_HEIGHT, x_range, y_range, grid="xy", scale="Log")
+    # There is no toolbar, which BokehJS would take as long to draw as the whole chart.
+    plot.add_tools(Model("BoxZoomTool"))
+    ranges = {name: plot.properties[name] for name in ("x_range", "y_range")}
+    zoom_out = Model("CustomJS", args=ranges, code="x_range.reset(); y_range.reset();")
+    plot.update(js_event_callbacks={"doubletap": [zoom_out]})
     for axis, code, label in (
         (plot.x_axis, _PLAIN_TICKS, f"FLOP per byte of {level} traffic"),
         (plot.y_axis, _SI_TICKS, "FLOP/s"),

@@ -18,6 +18,7 @@ from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.figure import Figure
 from gpuperf_widgets.plots.kit.models import Model, Source
 from gpuperf_widgets.plots.kit.time_axis import Stretch, TimeAxis, time_ticks
+from gpuperf_widgets.plots.timeline.readouts import Readout, add_readouts
 from gpuperf_widgets.plots.timeline.rows import LEGEND_LINE, Room, Row, Rows, area_entry, line_entry
 
 _LANE_SOURCE = "lanes"
@@ -79,12 +80,14 @@ def timeline_figure(
         _draw_lanes(rows, tracks, window)
     signal_count = sum(len(track.signals) for track in drawn)
     step_count, thinned = min(_MOST_STEPS, _MOST_STEPS_IN_ALL // signal_count), False
+    readouts = []
     for track in drawn:
         steps = track.steps(*window, max(step_count, 1))
         thinned |= steps.thinned
         # A track that some window could thin always has its bands, so that its shape is constant.
         can_thin = _sample_count(track) > step_count // 2
-        _draw_track(rows, track, steps, can_thin)
+        readouts.append(_draw_track(rows, track, steps, can_thin))
+    add_readouts(rows.plot, tracks.extent, readouts)
     whose = "capture" if tracks.is_trace else "launch"
     time_ticks(rows.plot, f"time from the {whose}'s start")
     return rows.plot, thinned
@@ -122,7 +125,7 @@ def _columns(
         with np.errstate(over="ignore"):
             return (np.append(values, values[-1]) / divisor).astype(np.float32)
 
-    data = {"x": steps.edges, "x1": np.append(steps.edges[1:], steps.edges[-1])}
+    data = {"x": steps.edges}
     tops = np.nancumsum(steps.mean, axis=0)
     for i in range(len(track.signals)):
         data[f"mean{i}"] = column(steps.mean[i])
@@ -135,7 +138,7 @@ def _columns(
     return data
 
 
-def _draw_track(rows: Rows, track: Track, steps: Steps, can_thin: bool) -> None:
+def _draw_track(rows: Rows, track: Track, steps: Steps, can_thin: bool) -> Readout:
     top, divisor, symbol = _scale(track)
     ceiling = top / divisor
     lowest = min(signal.trough for signal in track.signals) / divisor - _FOOT_ROOM * ceiling
@@ -152,12 +155,7 @@ def _draw_track(rows: Rows, track: Track, steps: Steps, can_thin: bool) -> None:
     if not track.added:
         row.write(row.top, "gw-row-legend", *legend)
     labels = ["value"] if track.added else [signal.label for signal in track.signals]
-    tips = [(label, f"@mean{i}{{0.0[0]}} {symbol}") for i, label in enumerate(labels)]
-    cell: dict[str, Any] = {"left": "x", "right": "x1", "bottom": lowest, "top": highest}
-    target = row.draw(source, "Quad", fill_color=None, line_color=None, **cell)
-    row.plot.add_tools(
-        Model("HoverTool", renderers=[target], tooltips=tips, point_policy="follow_mouse")
-    )
+    return Readout(row, source, labels, symbol)
 
 
 def _overlay(row: Row, source: Source, track: Track, can_thin: bool) -> list[Markup]:

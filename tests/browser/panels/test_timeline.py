@@ -25,9 +25,11 @@ _INK_ON_THE_TOP_EDGE = """() => {
 def test_dragging_measures_a_span_and_a_click_lets_it_go(notebook):
     notebook.run("panel = gw.Timeline(gw.example(), kernels=13); panel")
     end, mouse = notebook.columns(SOURCE)["x"][-1], notebook.page.mouse
-    mouse.move(*notebook.point(SOURCE, 0.1 * end, 50))
+    # Both are found first, because Bokeh takes a pause after the button goes down for a press.
+    first, last = (notebook.point(SOURCE, share * end, 50) for share in (0.1, 0.3))
+    mouse.move(*first)
     mouse.down()
-    mouse.move(*notebook.point(SOURCE, 0.3 * end, 50), steps=4)
+    mouse.move(*last, steps=4)
     mouse.up()
     measured = notebook.page.get_by_text("Mean over the span")
     measured.wait_for()
@@ -76,13 +78,17 @@ def test_the_wheel_brings_detail_back_and_names_stay_text(notebook, tmp_path):
 def test_a_row_has_its_own_scale_and_tooltip_and_its_legend_hides_a_line(notebook):
     notebook.run("gw.Timeline(gw.example(), kernels=13)")
     page, steps = notebook.page, notebook.columns(SOURCE)
-    x, y = notebook.point(SOURCE, (steps["x"][2] + steps["x"][3]) / 2, 50)
+    step = int(np.abs(np.diff(steps["mean0"])).argmax())  # the next step differs most from this
+    x, y = notebook.point(SOURCE, (steps["x"][step] + steps["x"][step + 1]) / 2, 50)
     title = page.locator(".gw-row-title", has_text="Active").bounding_box()
     labels = [one.bounding_box() for one in page.locator(".gw-row-label", has_text="50 %").all()]
     own = next(box for box in labels if box["y"] > title["y"])
     assert own["y"] + own["height"] / 2 == pytest.approx(y, abs=1.5)
     page.mouse.move(x, y)
-    page.locator(".bk-tooltip-content", has_text="SMs active").wait_for()
+    values = page.locator(".bk-tooltip-content", has_text="SMs active").locator("b")
+    shown = [float(line.removesuffix(" %")) for line in values.inner_text().splitlines()]
+    means = [column[step] for name, column in steps.items() if name.startswith("mean")]
+    assert shown == pytest.approx(means, abs=0.006)
 
     entry = page.get_by_role("button", name="SMs active")
     for expected in (False, True):

@@ -58,6 +58,11 @@ function addOverlay(host, html, document) {
   host.prepend(overlay);
 }
 
+// Bokeh frames the plot that has the focus, which is of no use to someone who has just clicked it.
+function hideFocus(event) {
+  event.composedPath().find((node) => node.matches?.(".bk-events"))?.style.setProperty("outline", "none");
+}
+
 // Returns the Bokeh document, and functions that replace its data and that take the figure down again.
 async function drawFigure(Bokeh, host, figure, columns, selection, dark) {
   // Python numbers every figure's models from 0, and Bokeh wants ids that are unique on the page.
@@ -78,6 +83,7 @@ async function drawFigure(Bokeh, host, figure, columns, selection, dark) {
   const roots = [...views.roots];
   const document = roots[0].model.document;
   if (figure.overlay) addOverlay(host, figure.overlay, document);
+  host.addEventListener("pointerdown", hideFocus, { capture: true });
   const remove = () => {
     document.clear();
     for (const view of roots) view.remove();
