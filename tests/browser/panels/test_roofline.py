@@ -20,7 +20,7 @@ def test_a_level_moves_the_points_and_a_click_selects_one(notebook):
 
 
 def test_a_drag_zooms_in_and_a_double_click_zooms_out(notebook):
-    notebook.run("gw.Roofline(gw.example('lavamd'))")
+    notebook.run("gw.Roofline(gw.example())")
     points, mouse = notebook.columns("points"), notebook.page.mouse
 
     def place():
