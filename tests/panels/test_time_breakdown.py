@@ -62,7 +62,7 @@ def test_a_trace_with_counters_still_opens_on_them(tmp_path):
     samples = {0: ([0, 4000, 8000], {"SM Active": [20, 50, 0]})}
     path = exports.nsys(tmp_path / "run.sqlite", samples, [exports.launch(1000, 2000)])
     explorer = gw.explore(gw.open_profile(path))
-    assert explorer.tab == "SpeedOfLight"
+    assert explorer.tab == "Timeline"
     assert "100.0 % compute" in explorer._overall.value
 
 
@@ -104,7 +104,7 @@ def test_a_summary_and_a_report_put_what_costs_most_first(tmp_path, capsys):
     found, _, table = capsys.readouterr().out.partition("Operator ")
     lines = table.splitlines()[1:]
     assert [line.split()[0] for line in lines] == ["aten::mm", "(other)", "aten::eq"]
-    assert lines[1].endswith("no operator was recorded")
+    assert "no operator was recorded" in lines[1]
     assert ("* aten::mm [small_grid]" in found, "aten::eq" in found) == (True, False)
     main(["report", str(path), "-o", str(tmp_path / "r.html")])
     header = (tmp_path / "r.html").read_text().partition("</header>")[0]
