@@ -141,7 +141,7 @@ def test_summary_joins(pair, capsys):
     assert (row["duration_ns"], row["sm"], row["sm_coverage"]) == pytest.approx((1.5e6, 91, 0.8))
     assert found["time_with_counters_pct"] == pytest.approx(80)
     assert main(["summary", trace, "--counters", counters, "--by", "all"]) == 0
-    assert re.search(r"91.0 % +SM \(for 80.0 % of its time\)", capsys.readouterr().out)
+    assert re.search(r"SM \(for 80.0 % of its time\) +≤91.0 %", capsys.readouterr().out)
 
 
 def test_report_joins_and_never_replaces_the_counters(pair, tmp_path, capsys):
