@@ -93,5 +93,5 @@ def test_slow_work_shows_a_sign_until_it_ends(notebook):
     notebook.execute("import time; explorer.panel.observe(lambda change: time.sleep(3), 'kernels')")
     sign = "getComputedStyle(document.querySelector('.gw-panel'), '::before')"
     notebook.page.locator(".gw-list tbody tr[aria-selected=false]").first.click()
-    notebook.page.wait_for_function(f"{sign}.content !== 'none' && {sign}.opacity === '1'")
+    notebook.page.wait_for_function(f"{sign}.content !== 'none' && {sign}.visibility === 'visible'")
     notebook.page.wait_for_function(f"{sign}.content === 'none'")

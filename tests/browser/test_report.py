@@ -60,7 +60,7 @@ def test_on_a_phone_names_have_room_and_nothing_dead_can_be_dragged(visit, tmp_p
     click(page, page.get_by_role("button", name="Timeline"))
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator("#panel .gw-plot").evaluate("(el) => el.scrollWidth") >= 600
-    canvas = page.locator("#panel .bk-events").nth(1)
+    canvas = page.locator("#panel .bk-events")
     canvas.hover()
     box = canvas.bounding_box()
     page.mouse.down()
