@@ -39,7 +39,7 @@ from gpuperf_widgets.analysis.summary.flat import (
 from gpuperf_widgets.analysis.summary.lines import Summary, summary_from
 from gpuperf_widgets.analysis.summary.wording import Cell
 from gpuperf_widgets.analysis.time_breakdown import wording
-from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, gpu_times, is_whole_trace
+from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, whole_trace_gpus
 from gpuperf_widgets.analysis.verdict.wording import unknown_limits
 from gpuperf_widgets.cli import arguments, printable
 from gpuperf_widgets.errors import warn
@@ -151,8 +151,8 @@ def _json(table: Table, frame: pd.DataFrame, findings: pd.DataFrame) -> str:
     }
     if table.pace.applies:
         whole["time_with_counters_pct"] = covered_share(table)
-    if is_whole_trace(table.ds):
-        whole["time_breakdown"] = list(map(_gpu_record, gpu_times(table.ds)))
+    if gpus := whole_trace_gpus(table):
+        whole["time_breakdown"] = list(map(_gpu_record, gpus))
     return json.dumps(whole, indent=2)
 
 
@@ -174,22 +174,21 @@ def _text(table: Table, summary: Summary, findings: pd.DataFrame) -> str:
     found = _findings_text(findings, names, least_to_lead(table))
     operators = table_text(sheet, shutil.get_terminal_size((_PIPED_WIDTH, 24)).columns)
     # A trace's breakdown has said what to collect next.
-    notes = [labels.signs_in(operators)] if is_whole_trace(table.ds) else sheet.notes
+    notes = [labels.signs_in(operators)] if whole_trace_gpus(table) else sheet.notes
     blocks = [title, *_breakdown_text(table), found, operators, "\n".join(notes)]
     return "\n\n".join(filter(None, blocks))
 
 
 def _breakdown_text(table: Table) -> list[str]:
     """Say where a trace's wall time goes, on each GPU if there are several, and what to do."""
-    if not is_whole_trace(table.ds):
+    if not (gpus := whole_trace_gpus(table)):
         return []
-    gpus = gpu_times(table.ds)
     start, parts = wording.headline(gpus)
     rows = [["", "Window", *wording.ACTIVITY_NAMES.values()]]
     for gpu in gpus:
         shares = map(labels.percent, wording.shares([gpu]).values())
         rows.append([labels.shorten(gpu.name), labels.duration(gpu.window.length), *shares])
-    step, command = wording.next_step(gpus, table)
+    step, command = wording.next_step(table)
     return [
         textwrap.fill(f"{start} {', '.join(parts)}.", _width()),
         aligned(rows, "l" + "r" * (len(rows[0]) - 1)) if len(gpus) > 1 else "",

@@ -50,7 +50,7 @@ from gpuperf_widgets.analysis.summary import telling_grouping
 from gpuperf_widgets.analysis.summary.lines import UNITS, Summary, summary_from
 from gpuperf_widgets.analysis.summary.wording import WORDS, cells, heading, worth_showing
 from gpuperf_widgets.analysis.time_breakdown import wording
-from gpuperf_widgets.analysis.time_breakdown.gpus import gpu_times, is_whole_trace
+from gpuperf_widgets.analysis.time_breakdown.gpus import whole_trace_gpus
 from gpuperf_widgets.analysis.verdict.record import State
 from gpuperf_widgets.metrics.catalog.gpus import BY_CC
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
@@ -133,13 +133,12 @@ def _profile(table: Table) -> Profile:
 
 
 def _wall_time(table: Table) -> WallTime | None:
-    if not is_whole_trace(table.ds):
+    if not (gpus := whole_trace_gpus(table)):
         return None
-    gpus = gpu_times(table.ds)
     start, parts = wording.headline(gpus)
     window = sum(gpu.window.length for gpu in gpus) / len(gpus)
     words = f"{start} {', '.join(parts)}."
-    return WallTime(len(gpus), window, wording.shares(gpus), words, *wording.next_step(gpus, table))
+    return WallTime(len(gpus), window, wording.shares(gpus), words, *wording.next_step(table))
 
 
 def _rows(level: Level, nested: Mask, wishes: Wishes) -> list[Row]:
@@ -218,7 +217,7 @@ def _collect(table: Table, details: list[Details]) -> str:
         return ""
     if recorder(table) == Tool.GPU_TRACE:
         return command_for(table, "warp_stalls" if Gap.STALLS in gaps else "speed_of_light")
-    if is_whole_trace(table.ds) and not is_rolled_up(table):
+    if whole_trace_gpus(table) and not is_rolled_up(table):
         return plan_command(table.ds)
     panels = dict.fromkeys(_PANELS.get(gap, "speed_of_light") for gap in gaps)
     ccs = set(table.ds["cc"].values)

@@ -12,8 +12,7 @@ import pandas as pd
 from gpuperf_widgets.analysis.labels import duration, plural
 from gpuperf_widgets.analysis.overview import total_time
 from gpuperf_widgets.analysis.thresholds import LARGE
-from gpuperf_widgets.analysis.time_breakdown.gpus import gpu_times, is_whole_trace
-from gpuperf_widgets.analysis.time_breakdown.losses import losses
+from gpuperf_widgets.analysis.time_breakdown.losses import whole_trace_losses
 from gpuperf_widgets.metrics.catalog.categories import CHANNEL_ORDER, COPIES, Category
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import MIXED, Mask
@@ -102,7 +101,7 @@ def _if_large(
 def _wall_time(table: Table) -> Iterator[ProfileFinding]:
     """Say when much of a trace's wall time has no compute."""
     everyone = np.ones(table.size, bool)
-    for loss in losses(gpu_times(table.ds)) if is_whole_trace(table.ds) else ():
+    for loss in whole_trace_losses(table):
         words = (loss.summary, loss.evidence, loss.advice)
         yield ProfileFinding(loss.code, "time_breakdown", everyone, loss.time, *words)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from gpuperf_widgets.analysis.results import Texts, side_by_side
 from gpuperf_widgets.analysis.roofline.traffic import LEVELS, Traffic, level_traffic
@@ -16,6 +17,7 @@ from gpuperf_widgets.metrics.flops.tensor import tensor_work
 from gpuperf_widgets.metrics.metric import marks
 from gpuperf_widgets.metrics.ncu_command import command_for, lacking
 from gpuperf_widgets.metrics.table.column import Column, ratio
+from gpuperf_widgets.metrics.table.once import once_per_table
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.schema import Floats, objects, row_coords
 
@@ -24,8 +26,21 @@ PRECISIONS = (*(precision.name for precision in SCALAR), "tensor")
 COUNTED, NO_FLOPS, UNRECORDED, FAILED = "counted", "no_flops", "not_recorded", "failed"
 TENSOR_UNCOUNTED = "tensor_not_counted"
 _OPERATIONS = re.compile(r"thread_inst_executed_op_[dfh](add|mul|fma)|ops_path_tensor")
-_BY_PRECISION, _BY_LEVEL = ("kernel", "precision"), ("kernel", "level")
-_BY_BOTH = ("kernel", "precision", "level")
+
+Arrays = dict[str, NDArray[Any]]
+#: The dimensions of the figures that have more than `kernel`.
+_DIMS = {
+    **dict.fromkeys(("performance", "peak", "coverage"), ("kernel", "precision")),
+    **dict.fromkeys(("traffic", "bandwidth"), ("kernel", "level")),
+    **dict.fromkeys(("intensity", "attainable"), ("kernel", "precision", "level")),
+}
+_UNITS = {
+    **dict.fromkeys(("performance", "peak", "attainable"), "FLOP/s"),
+    **dict.fromkeys(("traffic", "bandwidth"), "byte/s"),
+    "intensity": "FLOP/byte",
+    "duration": "ns",
+    "tensor_active": "%",
+}
 
 
 def roofline(ds: xr.Dataset) -> xr.Dataset:
@@ -91,56 +106,73 @@ def roofline(ds: xr.Dataset) -> xr.Dataset:
     return result if "kernel" in ds.dims else result.isel(kernel=0)
 
 
+@once_per_table
 def counts_operations(table: Table) -> bool:
     """Whether a profile has any counter of floating-point or tensor operations."""
     return any(map(_OPERATIONS.search, table.families))
 
 
-def roofs_of(table: Table, at: Sequence[str] = tuple(LEVELS)) -> xr.Dataset:
-    """Do `roofline`'s work on a Table, `at` some levels of memory."""
-    tensor, tensor_type = tensor_work(table)
-    works = [*(scalar_work(table, precision) for precision in SCALAR), tensor]
-    if all(work.rate.empty and work.amount.empty for work in works):
+def roofs_of(table: Table) -> xr.Dataset:
+    """Do `roofline`'s work on a Table."""
+    if not (arrays := roof_arrays(table, list(LEVELS))):
         raise lacking(table, "counts of floating-point operations", "roofline")
-    levels = [level_traffic(table, level) for level in at]
-    intensities = [_intensity(work, level) for work, level in product(works, levels)]
-    figures = {
-        "performance": (_BY_PRECISION, [work.rate for work in works], "FLOP/s"),
-        "peak": (_BY_PRECISION, [work.peak for work in works], "FLOP/s"),
-        "traffic": (_BY_LEVEL, [level.rate for level in levels], "byte/s"),
-        "bandwidth": (_BY_LEVEL, [level.peak for level in levels], "byte/s"),
-        "intensity": (_BY_BOTH, intensities, "FLOP/byte"),
-    }
+    formulas = (_formula(level_traffic(table, level)) for level in LEVELS)
     coords: dict[str, Any] = {
         **row_coords(table.ds),
         "precision": objects(PRECISIONS),
-        "level": objects(at),
-        "traffic_formula": ("level", objects(map(_formula, levels))),
+        "level": objects(LEVELS),
+        "traffic_formula": ("level", objects(formulas)),
+    }
+    data: dict[str, Any] = {}
+    for name, array in arrays.items():
+        dims = dims_of(name)
+        if name.endswith(("quality", "coverage")):
+            coords[name] = (dims, array)
+        else:
+            data[name] = (dims, array, {"units": _UNITS[name]} if name in _UNITS else {})
+    return xr.Dataset(data, coords, {"collect": command_for(table, "roofline")})
+
+
+def roof_arrays(table: Table, at: Sequence[str]) -> Arrays:
+    """Return `roofline`'s figures `at` some levels of memory, or none if no work was recorded."""
+    tensor, tensor_type = tensor_work(table)
+    works = [*(scalar_work(table, precision) for precision in SCALAR), tensor]
+    if all(work.rate.empty and work.amount.empty for work in works):
+        return {}
+    levels = [level_traffic(table, level) for level in at]
+    figures = {
+        "performance": [work.rate for work in works],
+        "peak": [work.peak for work in works],
+        "traffic": [level.rate for level in levels],
+        "bandwidth": [level.peak for level in levels],
+        "intensity": [_intensity(work, level) for work, level in product(works, levels)],
     }
     sizes = {"kernel": table.size, "precision": len(works), "level": len(levels)}
-    data: dict[str, Any] = {}
-    values: dict[str, Floats] = {}
-    for name, (dims, columns, units) in figures.items():
-        shape, marked = [sizes[dim] for dim in dims], marks(columns)
-        values[name] = side_by_side(columns, table.size).reshape(shape)
-        data[name] = (dims, values[name], {"units": units})
-        coords[f"{name}_quality"] = (dims, marked["quality"][1].reshape(shape))
+    found: Arrays = {}
+    for name, columns in figures.items():
+        shape, marked = [sizes[dim] for dim in dims_of(name)], marks(columns)
+        found[name] = side_by_side(columns, table.size).reshape(shape)
+        found[f"{name}_quality"] = marked["quality"][1].reshape(shape)
         if name == "performance":
-            coords["coverage"] = (dims, marked["coverage"][1].reshape(shape))
+            found["coverage"] = marked["coverage"][1].reshape(shape)
     with np.errstate(invalid="ignore"):
-        slopes = values["intensity"] * values["bandwidth"][:, None]
+        slopes = found["intensity"] * found["bandwidth"][:, None]
     amounts = side_by_side([work.rate.or_else(work.amount) for work in works], table.size)
     if table.pace.applies:
-        data["traced_speedup"] = ("kernel", table.pace.speedup.value)
-    data.update(
-        attainable=(_BY_BOTH, np.minimum(values["peak"][..., None], slopes), {"units": "FLOP/s"}),
-        duration=("kernel", table.cycles.duration.value, {"units": "ns"}),
-        dominant=("kernel", _dominant(amounts, values["performance"], values["peak"])),
-        tensor_type=("kernel", tensor_type),
-        tensor_active=("kernel", table["tensor"].value, {"units": "%"}),
-        status=("kernel", _status(table, amounts)),
-    )
-    return xr.Dataset(data, coords, {"collect": command_for(table, "roofline")})
+        found["traced_speedup"] = table.pace.speedup.value
+    return found | {
+        "attainable": np.minimum(found["peak"][..., None], slopes),
+        "duration": table.cycles.duration.value,
+        "dominant": _dominant(amounts, found["performance"], found["peak"]),
+        "tensor_type": tensor_type,
+        "tensor_active": table["tensor"].value,
+        "status": _status(table, amounts),
+    }
+
+
+def dims_of(name: str) -> Sequence[str]:
+    """Return the dimensions of one of those arrays."""
+    return _DIMS.get(name.removesuffix("_quality"), ("kernel",))
 
 
 def _formula(level: Traffic) -> str:

@@ -9,6 +9,7 @@ from gpuperf_widgets.metrics.catalog.totals import SECTOR_BYTES
 from gpuperf_widgets.metrics.flops.scalar import as_roof, peak_rate, sm_clock
 from gpuperf_widgets.metrics.table.column import Column
 from gpuperf_widgets.metrics.table.dram import bus_bandwidth
+from gpuperf_widgets.metrics.table.once import once_per_table
 from gpuperf_widgets.metrics.table.table import Table
 
 
@@ -47,6 +48,7 @@ LEVELS = {
 _LEAST_PERCENTAGE = 0.5
 
 
+@once_per_table
 def level_traffic(table: Table, level: str) -> Traffic:
     """Measure a level, taking each row's traffic and roof from one and the same gauge."""
     found = Traffic(table.nothing, table.nothing, table.nothing)

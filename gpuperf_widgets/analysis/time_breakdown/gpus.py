@@ -14,6 +14,8 @@ from gpuperf_widgets.analysis.time_breakdown.activity import Activity, activity_
 from gpuperf_widgets.analysis.time_breakdown.gaps import CAUSES
 from gpuperf_widgets.analysis.time_breakdown.spans import Spans
 from gpuperf_widgets.errors import ProfileError
+from gpuperf_widgets.metrics.table.once import once_per_table
+from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.metrics.work_log import TracedGpu, traced_gpus
 from gpuperf_widgets.schema import WORK_LOG, Tool, source_name, tools_of
 
@@ -67,6 +69,12 @@ def is_whole_trace(ds: xr.Dataset) -> bool:
     gpus = traced_gpus(ds)
     recorded = sum(gpu.log.launches[gpu.device] for gpu in gpus)
     return bool(gpus and recorded == ds["launches"].values.sum())
+
+
+@once_per_table
+def whole_trace_gpus(table: Table) -> list[GpuTime]:
+    """List a whole trace's GPUs, each over all of its time. Any other profile has none."""
+    return gpu_times(table.ds) if is_whole_trace(table.ds) else []
 
 
 def range_counts(ds: xr.Dataset) -> dict[str, int]:

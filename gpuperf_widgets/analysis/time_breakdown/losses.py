@@ -12,7 +12,9 @@ from gpuperf_widgets.analysis.labels import duration, percent, plural, shorten
 from gpuperf_widgets.analysis.thresholds import LARGE
 from gpuperf_widgets.analysis.time_breakdown.activity import COMMUNICATION, COPY
 from gpuperf_widgets.analysis.time_breakdown.gaps import Cause
-from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, idle_before
+from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, idle_before, whole_trace_gpus
+from gpuperf_widgets.metrics.table.once import once_per_table
+from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.metrics.work_log import Work
 
 #: A launch takes the CPU some µs. One that is this many ns late was held up by other work.
@@ -87,6 +89,13 @@ def losses(gpus: Sequence[GpuTime]) -> list[Loss]:
     window = sum(gpu.window.length for gpu in gpus)
     found = [*_idling(gpus, window), *_communication(gpus, window), *_copies(gpus, window)]
     return sorted(found, key=lambda loss: -loss.time)
+
+
+@once_per_table
+def whole_trace_losses(table: Table) -> list[Loss]:
+    """Do the same for all of a whole trace. Any other profile has none."""
+    gpus = whole_trace_gpus(table)
+    return losses(gpus) if gpus else []
 
 
 def _of_window(gpus: Sequence[GpuTime], time: int, window: int) -> str:

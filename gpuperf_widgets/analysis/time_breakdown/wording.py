@@ -18,8 +18,8 @@ from gpuperf_widgets.analysis.time_breakdown.activity import (
     IDLE,
 )
 from gpuperf_widgets.analysis.time_breakdown.gaps import Cause
-from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime
-from gpuperf_widgets.analysis.time_breakdown.losses import losses
+from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, whole_trace_gpus
+from gpuperf_widgets.analysis.time_breakdown.losses import whole_trace_losses
 from gpuperf_widgets.metrics.catalog.categories import COMPILED, Category
 from gpuperf_widgets.metrics.from_trace import beyond_ncu, plan_command
 from gpuperf_widgets.metrics.operators import has_operators
@@ -73,9 +73,9 @@ def idle_sentence(gpu: GpuTime) -> str:
     return f"{gpu.name} is idle for {total}, {share} of it {_BECAUSE[cause]}."
 
 
-def next_step(gpus: Sequence[GpuTime], table: Table) -> NextStep:
-    """Say what to do about the largest loss, and about the kernels if they take longer."""
-    largest = losses(gpus)[:1]
+def next_step(table: Table) -> NextStep:
+    """Say what to do about a whole trace's largest loss, and its kernels if they take longer."""
+    gpus, largest = whole_trace_gpus(table), whole_trace_losses(table)[:1]
     steps, command = [loss.advice for loss in largest], ""
     if sum(gpu.time[COMPUTE] for gpu in gpus) > sum(loss.time for loss in largest):
         steps.append(_about_kernels(table))

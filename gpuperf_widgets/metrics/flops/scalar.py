@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from gpuperf_widgets.metrics.catalog.gpus import (
     capabilities_with,
 )
 from gpuperf_widgets.metrics.table.column import Column, total
+from gpuperf_widgets.metrics.table.once import once_per_table
 from gpuperf_widgets.schema import LOWER_BOUND, Mask
 
 if TYPE_CHECKING:
@@ -37,7 +39,8 @@ class Work(NamedTuple):
     peak: Column
 
 
-class Precision(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Precision:
     """A precision's instructions, each with the operations that one thread does in it.
 
     The first instruction is the multiply-add, whose peak is the roof.
@@ -53,12 +56,14 @@ SCALAR = (
     Precision("FP32", {"ffma": 2, "fadd": 1, "fmul": 1, "ffma2": 4, "fadd2": 2, "fmul2": 2}),
     Precision("FP16", {"hfma": 4, "hadd": 2, "hmul": 2}),
 )
+_INSTRUCTION = re.compile(r"thread_inst_executed_op_([a-z0-9]+)")
 
 
 def _counter(unit: str, op: str) -> str:
     return f"{unit}__sass_thread_inst_executed_op_{op}_pred_on"
 
 
+@once_per_table
 def sm_clock(table: Table) -> Column:
     """The SMs' clock during each launch, in Hz."""
     others = (table.cycles.clock(unit).estimate() for unit in ("smsp", "gpc"))
@@ -96,16 +101,20 @@ def scalar_work(table: Table, precision: Precision) -> Work:
     return Work(*scalar_done(table, precision), _scalar_peak(table, precision))
 
 
+@once_per_table
+def _recorded_instructions(table: Table) -> set[str]:
+    """Name the instructions, such as `ffma`, that a profile has any metric of."""
+    return set(_INSTRUCTION.findall(" ".join(table.families)))
+
+
+@once_per_table
 def scalar_done(table: Table, precision: Precision) -> Done:
     """Count a precision's operations from its thread instructions."""
     counts, rates, needed = [], [], []
     for op, factor in precision.operations.items():
-        counter = _counter("smsp", op)
-        # The details page of some releases prints only this product.
-        derived = table.literal(f"derived__{counter}_x{factor}") * sm_clock(table)
-        derived = table.pace.as_traced(derived)
-        rates.append((table[f"{counter}.sum.per_second"] * factor).or_else(derived))
-        counts.append(table[f"{counter}.sum"] * factor)
+        done = _instruction_done(table, op, factor)
+        counts.append(done.amount)
+        rates.append(done.rate)
         needed.append(_has_instruction(table, op))
 
     def summed(terms: list[Column]) -> Column:
@@ -113,6 +122,16 @@ def scalar_done(table: Table, precision: Precision) -> Done:
         return known_total(table, terms, ~np.any(lacking, axis=0))
 
     return Done(summed(counts), summed(rates))
+
+
+def _instruction_done(table: Table, op: str, factor: int) -> Done:
+    if op not in _recorded_instructions(table):
+        return Done(table.nothing, table.nothing)
+    counter = _counter("smsp", op)
+    # The details page of some releases prints only this product.
+    derived = table.literal(f"derived__{counter}_x{factor}") * sm_clock(table)
+    rate = (table[f"{counter}.sum.per_second"] * factor).or_else(table.pace.as_traced(derived))
+    return Done(table[f"{counter}.sum"] * factor, rate)
 
 
 def _has_instruction(table: Table, op: str) -> Mask:

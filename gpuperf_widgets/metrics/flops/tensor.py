@@ -21,6 +21,7 @@ from gpuperf_widgets.metrics.flops.scalar import (
     sm_clock,
 )
 from gpuperf_widgets.metrics.table.column import Column
+from gpuperf_widgets.metrics.table.once import once_per_table
 from gpuperf_widgets.schema import UPPER_BOUND, Mask
 
 if TYPE_CHECKING:
@@ -63,12 +64,13 @@ class Node(NamedTuple):
 
     def overlaps(self, other: Node) -> bool:
         """Whether some operation would be counted by both."""
-        for mine, theirs in zip(self.filters, other.filters, strict=True):
-            if mine and theirs and mine != theirs:
-                return False
-        return bool(self.types & other.types)
+        if self.types.isdisjoint(other.types):
+            return False
+        pairs = zip(self.filters, other.filters, strict=True)
+        return not any(mine and theirs and mine != theirs for mine, theirs in pairs)
 
 
+@once_per_table
 def _nodes(table: Table) -> list[Node]:
     """List the recorded counters, the broadest first."""
     found = []
@@ -84,7 +86,7 @@ def _disjoint(columns: Iterable[tuple[Node, Column]]) -> dict[Node, Column]:
     kept: dict[Node, Column] = {}
     for node, column in columns:
         for other, taken in kept.items():
-            if node.overlaps(other):
+            if taken.rows & column.rows and node.overlaps(other):
                 column = column.where(~taken.known)
         if not column.empty:
             kept[node] = column
@@ -117,6 +119,7 @@ def _covered(table: Table, kept: dict[Node, Column], input_type: str, sparsity: 
     return covered
 
 
+@once_per_table
 def _peak(table: Table, node: Node) -> Column:
     peak = as_roof(table, peak_rate(table, node.counter, sm_clock(table)))
     if node.sparsity or node.types <= _NEVER_SPARSE:
@@ -126,18 +129,15 @@ def _peak(table: Table, node: Node) -> Column:
     return peak.overlaid(peak.marked(UPPER_BOUND), ~dense_only)
 
 
-def _mixed_roof(
-    table: Table,
-    nodes: list[Node],
-    rates: dict[Node, Column],
-    peaks: dict[Node, Column],
-    rate: Column,
-) -> Column:
+def _mixed_roof(table: Table, nodes: list[Node], rates: dict[Node, Column], rate: Column) -> Column:
     """The rate that this mix of types would reach if each ran at its own peak.
 
     Of counters that overlap, the first in `nodes` is used. The roof is NaN unless those that are
     used add up to the whole `rate`.
     """
+    if not (rate.value > 0).any():
+        return table.nothing
+    peaks = {node: _peak(table, node) for node in nodes}
     kept = _disjoint((node, rates[node].where(peaks[node].known)) for node in nodes)
     everywhere = np.ones(table.size, bool)
     busy = {node: column.where(column.value > 0) for node, column in kept.items()}
@@ -147,13 +147,13 @@ def _mixed_roof(
     return roof.where(np.abs(done.value - rate.value) <= _AGREEMENT * rate.value)
 
 
-def _dense_fp16_roof(table: Table, peaks: dict[Node, Column]) -> Column:
+def _dense_fp16_roof(table: Table) -> Column:
     """The roof to show a kernel that does no tensor work."""
-    fp16 = [node for node in peaks if "fp16" in node.types and node.dst != "fp16"]
+    fp16 = [node for node in _nodes(table) if "fp16" in node.types and node.dst != "fp16"]
 
     def highest(sparsity: str) -> Column:
         best = table.nothing
-        for peak in (peaks[node] for node in fp16 if node.sparsity == sparsity):
+        for peak in (_peak(table, node) for node in fp16 if node.sparsity == sparsity):
             best = best.overlaid(peak, peak.value > np.nan_to_num(best.value))
         return best
 
@@ -164,6 +164,7 @@ def _each(table: Table, nodes: list[Node], suffix: str) -> dict[Node, Column]:
     return {node: table[node.counter + suffix] for node in nodes}
 
 
+@once_per_table
 def tensor_done(table: Table) -> Done:
     """Count the tensor cores' operations, on every input type."""
     nodes = _nodes(table)
@@ -174,13 +175,12 @@ def tensor_work(table: Table) -> tuple[Work, NDArray[np.object_]]:
     """Return the tensor cores' work, and the input type that each row's roof stands for."""
     nodes = _nodes(table)
     rates, counts = _each(table, nodes, _RATE), _each(table, nodes, _COUNT)
-    peaks = {node: _peak(table, node) for node in nodes}
-    rate, count = _total(table, rates), _total(table, counts)
+    count, rate = tensor_done(table)
 
     # The narrowest counters have the most exact peaks, but may not cover all the work.
     orders = (nodes[::-1], nodes)
-    busy_roof = table.first(_mixed_roof(table, order, rates, peaks, rate) for order in orders)
-    idle_roof = _dense_fp16_roof(table, peaks).where(~(rate.value > 0))
+    busy_roof = table.first(_mixed_roof(table, order, rates, rate) for order in orders)
+    idle_roof = _dense_fp16_roof(table).where(~(rate.value > 0))
 
     # The type is that of the narrowest counter with the most work.
     types, most = np.where(idle_roof.known, "FP16", "").astype(object), np.zeros(table.size)

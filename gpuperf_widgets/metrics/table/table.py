@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import product
 from numbers import Real
@@ -69,6 +69,8 @@ class Table(Recorded):
         self._resolved: dict[tuple[str, bool], Column] = {}
         self._terms: dict[tuple[str, str, bool], dict[Term, Column]] = {}
         self._from_own: dict[Name, Column] = {}
+        #: The results of functions that are marked `once_per_table`.
+        self.kept: dict[Hashable, object] = {}
 
     def __getitem__(self, name: str) -> Column:
         """Return a metric by full name or short key.
@@ -83,6 +85,7 @@ class Table(Recorded):
         """Return a view with its own cache of columns, whose memory is freed when it is dropped."""
         view = copy.copy(self)
         view._columns, view._resolved, view._terms, view._from_own = {}, {}, {}, {}
+        view.kept = {}
         return view
 
     def full_name(self, name: str) -> str:

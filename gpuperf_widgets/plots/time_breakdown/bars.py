@@ -9,7 +9,7 @@ from markupsafe import Markup
 from gpuperf_widgets.analysis.labels import duration, percent, shorten
 from gpuperf_widgets.analysis.time_breakdown import wording
 from gpuperf_widgets.analysis.time_breakdown.activity import ACTIVITIES
-from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, gpu_times, is_whole_trace
+from gpuperf_widgets.analysis.time_breakdown.gpus import GpuTime, whole_trace_gpus
 from gpuperf_widgets.metrics.table.table import Table
 from gpuperf_widgets.plots.kit import theme
 from gpuperf_widgets.plots.kit.markup import code, join, strong, tag
@@ -21,10 +21,9 @@ _NAMED = 12
 
 def lead_html(table: Table) -> Markup:
     """Say where a whole trace's time goes and what to do next. Other profiles get nothing."""
-    if not is_whole_trace(table.ds):
+    if not (gpus := whole_trace_gpus(table)):
         return Markup()
-    gpus = gpu_times(table.ds)
-    text, command = wording.next_step(gpus, table)
+    text, command = wording.next_step(table)
     advice = text and tag("p", strong("Next: "), text, " ", code(command), cls="gw-advice")
     return join(tag("div", headline_html(gpus), cls="gw-headline"), stacked_bar(gpus), advice)
 
