@@ -17,9 +17,8 @@ block = gw.example()
 import os
 with_code = gw.open_profile(os.environ["GPUPERF_CORPUS"] + "/ncu-source/a100-2024.1-cutlass-*")
 """
-OPERATORS = ["block/mlp/up_proj", "block/attention/softmax", "block/mlp/down_proj"]
 PICTURES = {
-    "explore": f"explorer = gw.explore(block); explorer.kernels = {OPERATORS}; explorer",
+    "explore": "gw.explore(julia)",
     "speed-of-light": "gw.SpeedOfLight(gw.rollup(julia))",
     "warp-stalls": "gw.WarpStalls(julia, kernels=[4, 0, 2])",
     "hotspots": "gw.Hotspots(with_code, kernels=0)",
