@@ -20,8 +20,8 @@ def test_the_parts_do_not_depend_on_the_words_in_a_name():
     with pytest.raises(gw.MissingMetric) as raised:
         gw.metric(gw.example("lavamd"), "sm__a. b with: c")
     error = raised.value
-    assert error.cause.endswith("has no 'sm__a. b with: c', and it cannot be derived.")
-    assert error.advice == "Collect it with:"
+    assert "has no 'sm__a. b with: c', and it cannot be derived." in error.cause
+    assert error.advice == "If `ncu --query-metrics` lists that name, collect it with:"
     assert error.command.startswith("ncu --nvtx --metrics ")
     assert error.args == (" ".join(parts(error)),)
 

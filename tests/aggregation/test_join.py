@@ -194,7 +194,7 @@ def test_rates_of_work_follow_the_real_time_and_nothing_else_does(joined):
 def test_its_values_can_be_selected_copied_and_changed_like_any_others(joined):
     assert joined["value"].sel(metric=BYTES)[1].item() == 6000
     whole = pickle.loads(pickle.dumps(joined))["value"].values
-    assert_allclose(joined["value"][[3, 1], ::-2], whole[[3, 1], ::-2])
+    assert_allclose(joined["value"][[3, 1], :0:-2], whole[[3, 1], :0:-2])
     assert_allclose(joined["value"].T[[0, 2]], whole.T[[0, 2]])
     changed = joined.copy(deep=True)
     changed["value"].loc[{"metric": BYTES}] = 5.0

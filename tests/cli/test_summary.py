@@ -120,7 +120,8 @@ def test_names_stay_text(capsys, tmp_path):
         (["lab", "absent.csv"], "no such file"),
     ],
 )
-def test_bad_input_is_one_line_and_status_2(capsys, argv, message):
+def test_bad_input_is_one_line_and_status_2(capsys, monkeypatch, argv, message):
+    monkeypatch.setattr("gpuperf_widgets.cli.lab.find_spec", lambda name: True)
     status, out, err = run(capsys, *argv)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err

@@ -72,7 +72,7 @@ def test_the_pytorch_tutorial_carries_on_with_the_readers_profiles(tmp_path):
         cell.source = cell.source.replace("COUNTERS = None", "COUNTERS = 'step.csv'")
         if cell.source.startswith("changed = gw.explore()"):
             cell.source += "\nchanged.ds = trace"
-    expression = "[table.loc['aten::mm'].tolist(), plan.n, _.data.total.values.tolist()]"
+    expression = "[table.loc['aten::mm'].tolist(), plan, _.data.total.values.tolist()]"
     row, plan, compared = run(notebook, tmp_path, expression)
     assert row == pytest.approx([0.4, 1, 100])
     assert "gemm_demo" in plan

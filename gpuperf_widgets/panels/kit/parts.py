@@ -30,7 +30,8 @@ def part(
     if hasattr(kind, "style"):
         traits["style"] = _shared(kind.style.klass, {})
     shared_layout = _shared(_SharedLayout, layout or {})
-    return kind(*arguments, layout=shared_layout, _dom_classes=classes, **traits)
+    made: _Widget = kind(*arguments, layout=shared_layout, _dom_classes=classes, **traits)
+    return made
 
 
 def set_display(widget: w.Widget, display: str | None) -> None:

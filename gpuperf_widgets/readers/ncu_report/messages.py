@@ -100,7 +100,9 @@ def decode(name: str, data: bytes) -> Any:
 def numbers(values: Any) -> Floats:
     """Return the numbers in a `Values` message, of whichever type they are."""
     kinds = (values.double, values.u64, values.u32, values.single)
-    return np.concatenate([np.array(kind[:], np.float64) for kind in kinds if kind] or [[]])
+    return np.concatenate(
+        [np.array(kind[:], np.float64) for kind in kinds if kind] or [np.empty(0)]
+    )
 
 
 def text(data: bytes) -> str:
