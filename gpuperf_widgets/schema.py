@@ -306,7 +306,8 @@ def with_name_freed(ds: xr.Dataset, name: str) -> xr.Dataset:
 
 def tools_of(ds: xr.Dataset) -> list[str]:
     """List the profilers that recorded a profile's rows, in the order of `PROFILER_NAMES`."""
-    return [tool for tool in PROFILER_NAMES if (ds["tool"].values == tool).any()]
+    tools = ds.variables["tool"].values
+    return [tool for tool in PROFILER_NAMES if (tools == tool).any()]
 
 
 def row_coords(ds: xr.Dataset) -> dict[str, xr.Variable]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -140,29 +142,32 @@ def overview(table: Table, verdicts: Verdicts | None = None) -> pd.DataFrame:
     `unit` unless that is idle. `throughput` and `quality` are that unit's. `covered` is the
     percentage of the row's time that has counters, which only `join` makes less than 100.
     """
-    ds, verdicts = table.ds, verdicts or verdicts_of(table)
+    return pd.DataFrame(overview_columns(table, verdicts or verdicts_of(table)))
+
+
+def overview_columns(table: Table, verdicts: Verdicts) -> dict[str, Any]:
+    """Return the same as plain columns."""
+    ds = table.ds
     state, unit, figure = verdicts.state, verdicts.unit, verdicts.figure.column
     details = map(limiter_detail, state, verdicts.certainty, unit, verdicts.part, figure.value)
-    return pd.DataFrame(
-        {
-            "name": row_names(ds),
-            "unrecorded": _unrecorded(table),
-            "nvtx": plain_paths(ds["nvtx"].values),
-            **{name: ds[name].values for name in ("operator", "shapes", "category", "module")},
-            "launches": ds["launches"].values,
-            "duration": table.cycles.duration.value,
-            "duration_quality": objects(QUALITIES)[table.cycles.duration.quality],
-            "share": time_shares(table),
-            "failed": table.failed & ~table.vacant,
-            "limiter": objects(map(limiter_name, state, unit)),
-            "detail": objects(details),
-            "covered": 100 * table.pace.share,
-            "unit": unit,
-            "busiest": np.where(figure.value >= IDLE, objects(map(str, verdicts.labels)), ""),
-            "throughput": figure.value,
-            "quality": verdicts.quality,
-        }
-    )
+    return {
+        "name": objects(row_names(ds)),
+        "unrecorded": _unrecorded(table),
+        "nvtx": plain_paths(ds["nvtx"].values),
+        **{name: ds[name].values for name in ("operator", "shapes", "category", "module")},
+        "launches": ds["launches"].values,
+        "duration": table.cycles.duration.value,
+        "duration_quality": objects(QUALITIES)[table.cycles.duration.quality],
+        "share": time_shares(table),
+        "failed": table.failed & ~table.vacant,
+        "limiter": objects(map(limiter_name, state, unit)),
+        "detail": objects(details),
+        "covered": 100 * table.pace.share,
+        "unit": unit,
+        "busiest": np.where(figure.value >= IDLE, objects(map(str, verdicts.labels)), ""),
+        "throughput": figure.value,
+        "quality": verdicts.quality,
+    }
 
 
 def _timed_share(table: Table) -> float:

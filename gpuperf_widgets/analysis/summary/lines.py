@@ -11,8 +11,7 @@ import pandas as pd
 
 from gpuperf_widgets.analysis.findings import findings_from
 from gpuperf_widgets.analysis.findings.facts import Facts
-from gpuperf_widgets.analysis.labels import row_names
-from gpuperf_widgets.analysis.overview import overview, row_noun
+from gpuperf_widgets.analysis.overview import overview_columns, row_noun
 from gpuperf_widgets.analysis.summary.rates import rates_of
 from gpuperf_widgets.analysis.verdict.wording import with_coverage
 from gpuperf_widgets.metrics.metric import marks
@@ -93,14 +92,15 @@ def summary_from(
     facts: Facts, findings: pd.DataFrame, metrics: Sequence[str] = (), shares: Floats | None = None
 ) -> Summary:
     """Do the same for a caller that has the facts, and the findings about the rows, at hand."""
-    table, ds = facts.table, facts.table.ds
+    table = facts.table
     if taken := [name for name in metrics if name in UNITS or name == SPEEDUP]:
         raise ValueError(f"a summary has its own column {taken[0]!r}. Name the metric otherwise")
-    lines, rates, time = overview(table, facts.verdicts), rates_of(table), table.cycles.duration
+    lines, rates = overview_columns(table, facts.verdicts), rates_of(table)
+    time = table.cycles.duration
     finding = _first_findings(findings, table.size)
     figures: dict[str, Column] = {
         "time": time,
-        "share": replace(time, value=lines["share"].to_numpy() if shares is None else shares),
+        "share": replace(time, value=lines["share"] if shares is None else shares),
         "flops_per_second": rates.flops,
         "bytes_per_second": rates.traffic,
         "pct_of_roof": rates.of_roof,
@@ -108,22 +108,22 @@ def summary_from(
         **{name: table[name] for name in metrics},
     }
     values: dict[str, Any] = {name: column.value for name, column in figures.items()}
-    values |= {"launches": ds["launches"].values, "finding": finding["summary"]}
-    values["limiter"] = lines["limiter"].to_numpy()
+    values |= {"launches": lines["launches"], "finding": finding["summary"]}
+    values["limiter"] = lines["limiter"]
     remarks = {
-        "name": objects(row_names(ds)),
+        "name": lines["name"],
         "precisions": rates.precisions,
         "roof": rates.roof,
         "uncounted": rates.uncounted,
         "detail": objects(map(with_coverage, lines["detail"], lines["covered"])),
         "code": finding["code"],
         "location": finding["location"],
-        "simulated": ds["simulated"].values.astype(bool),
-        **{name: lines[name].to_numpy() for name in ("unrecorded", "covered", "failed")},
-        **{name: ds[name].values for name in ("tool", "kernel_name", "label")},
+        "simulated": facts.coordinate("simulated").astype(bool),
+        **{name: lines[name] for name in ("unrecorded", "covered", "failed")},
+        **{name: facts.coordinate(name) for name in ("tool", "kernel_name", "label")},
     }
     units = UNITS | {name: table.unit(table.full_name(name)) for name in metrics}
-    index = pd.Index(ds["kernel"].values, name="kernel")
+    index = pd.Index(facts.coordinate("kernel"), name="kernel")
     quality, coverage = _marks(figures)
     return Summary(
         pd.DataFrame({name: values[name] for name in units}, index),

@@ -70,7 +70,8 @@ def _all_precisions(table: Table, roofs: Arrays) -> Column:
     for own in np.where(rates > 0, quality_flags(roofs["performance_quality"]), 0).T:
         quality = join_quality(quality, own)
     coverage = np.where(known, roofs["coverage"], 1).min(axis=1)
-    return Column(np.nansum(rates, axis=1), quality, coverage, "").where(known.any(axis=1))
+    total = Column(np.nansum(rates, axis=1), quality, coverage, "")
+    return total.where(known.sum(axis=1) > 0)
 
 
 def _notable_precisions(roofs: Arrays) -> Texts:

@@ -99,7 +99,8 @@ class Activity:
         gaps = self._gaps
         time = window.between(gaps["start"], gaps["end"])
         waiting = window.between(gaps["start"], gaps["waited"])
-        by_cause = {cause: (time - waiting) * (gaps["cause"] == cause) for cause in CAUSES}
+        causes = gaps["cause"].to_numpy()
+        by_cause = {cause: (time - waiting) * (causes == cause) for cause in CAUSES}
         found = gaps[["start", "before"]].assign(
             time=time,
             cause=gaps["cause"].where(2 * waiting <= time, Cause.SYNC),

@@ -58,7 +58,8 @@ class GpuTime:
 
 def idle_before(gaps: pd.DataFrame) -> pd.DataFrame:
     """Return the `time` and `count` of the gaps before each operator, with the most time first."""
-    totals = gaps.groupby("before", sort=False).agg(time=("time", "sum"), count=("time", "size"))
+    times = gaps.groupby("before", sort=False)["time"]
+    totals = pd.DataFrame({"time": times.sum(), "count": times.size()})
     return totals.sort_values("time", ascending=False, kind="stable")
 
 

@@ -107,9 +107,10 @@ def _idling(gpus: Sequence[GpuTime], window: int) -> Iterator[Loss]:
     every_gap = pd.concat([gpu.gaps for gpu in gpus])
     subject = "The GPU is" if len(gpus) == 1 else "The GPUs are"
     for kind in _IDLING:
-        gaps = every_gap.assign(time=every_gap[kind.cause])
-        gaps = gaps[gaps["time"].between(kind.least, kind.most, "left")]
-        if (time := int(gaps["time"].sum())) >= LARGE * window:
+        times = every_gap[kind.cause].to_numpy()
+        own = (kind.least <= times) & (times < kind.most)
+        if (time := int(times[own].sum())) >= LARGE * window:
+            gaps = every_gap.loc[own, ["before"]].assign(time=times[own])
             most = idle_before(gaps)["time"].head(3).items()
             before = ", ".join(f"{shorten(str(name))} ({duration(ns)})" for name, ns in most)
             yield Loss(

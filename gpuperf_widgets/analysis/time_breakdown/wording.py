@@ -101,6 +101,6 @@ def _about_kernels(table: Table) -> str:
 
 def _is_compiled(table: Table) -> bool:
     """Whether most of the elementwise time is in kernels that torch.compile wrote."""
-    shares = pd.Series(time_shares(table), table.ds["label"].values)
-    elementwise = shares[table.ds["category"].values == Category.ELEMENTWISE]
-    return bool(2 * elementwise.filter(regex=COMPILED).sum() > elementwise.sum())
+    rows = table.ds["category"].values == Category.ELEMENTWISE
+    by_label = pd.Series(time_shares(table)[rows]).groupby(table.ds["label"].values[rows]).sum()
+    return bool(2 * by_label.filter(regex=COMPILED).sum() > by_label.sum())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
@@ -173,7 +173,12 @@ class Recorded:
 
     def recorded(self, name: str) -> Column:
         """Return a metric as recorded, under this name or the one that each row's chip has."""
-        return self.first(self.literal(alias) for alias in aliases(name))
+
+        def routes() -> Iterator[Column]:
+            yield self.literal(name)  # usually enough, and then the aliases are not worked out
+            yield from map(self.literal, aliases(name)[1:])
+
+        return self.first(routes())
 
     def has(self, name: str) -> bool:
         """Whether there is a column for the metric, even an empty one."""
