@@ -64,7 +64,7 @@ def findings_in(frame: pd.DataFrame) -> list[Finding]:
 
 def kernels_in(launches: Table, members: Mask, name: str) -> list[Kernel]:
     """List the costliest kernels of the row that has this name, unless the name says it all."""
-    codes, labels = pd.factorize(launches.ds["label"].values[members])
+    codes, labels = pd.factorize(launches.ds.variables["label"].values[members])
     times = np.bincount(codes, np.nan_to_num(launches.cycles.duration.value[members]))
     if not times.sum() or (len(labels) == 1 and labels[0] in name):
         return []

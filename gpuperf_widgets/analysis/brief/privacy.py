@@ -68,7 +68,8 @@ def private(ds: xr.Dataset) -> tuple[xr.Dataset, dict[str, str]]:
     ds = as_profile(ds)
     ways: dict[str, Callable[[str], str]] = {"source": _file}
     ways |= dict.fromkeys(_NAMES, _name) | dict.fromkeys(_PATHS_OF_NAMES, _path_of_names)
-    changes = {name: _renamed(pd.unique(ds[name].values), way) for name, way in ways.items()}
+    texts = {name: pd.unique(ds.variables[name].values) for name in ways}
+    changes = {name: _renamed(texts[name], way) for name, way in ways.items()}
     if ds["kernel"].dtype == object:  # a rollup's keys are the values of another coordinate
         known = {old: new for changed in changes.values() for old, new in changed.items()}
         changes["kernel"] = _renamed(ds["kernel"].values, lambda key: known.get(key, key))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gpuperf_widgets.analysis.labels import NO_VALUE, partial_coverage, quantity, speedup_text
 from gpuperf_widgets.analysis.summary.flat import metric_label
@@ -67,8 +68,8 @@ def name_heading(summary: Summary) -> str:
 
 def worth_showing(summary: Summary, columns: Sequence[Any]) -> list[Any]:
     """Leave out the usual columns that have nothing in them. Metrics were asked for, so stay."""
-    values = summary.values
-    empty = {name for name in UNITS if name not in WORDS and values[name].isna().all()}
+    values = {name: column.to_numpy() for name, column in summary.values.items()}
+    empty = {name for name in UNITS if name not in WORDS and pd.isna(values[name]).all()}
     if not (values["flops_per_second"] > 0).any():
         empty.add("flops_per_second")
     if "pct_of_peak" in empty:
@@ -105,7 +106,7 @@ def _partials(summary: Summary, column: str) -> Iterator[str]:
     """Say how much of its row each value covers, unless the time or the limit says so already."""
     coverage, timed = summary.coverage[column].to_numpy(), summary.coverage["time"].to_numpy()
     said = np.isclose(100 * coverage, summary.remarks["covered"].to_numpy())
-    said &= summary.values["pct_of_peak"].notna().any()
+    said &= pd.notna(summary.values["pct_of_peak"].to_numpy()).any()
     if column in UNITS and column != "time":
         said |= np.isclose(coverage, timed)
     for own, is_said, is_timed in zip(coverage, said, timed == 1, strict=True):
