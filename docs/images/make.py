@@ -14,11 +14,13 @@ SETUP = """
 fused = gw.example("a100-2024.1-cutlass-nvtx-pm-3k")
 julia = gw.example("a40-2022.4-julia-tensor-5k")
 block = gw.example()
+step = gw.example("h100-qwen")
 import os
 with_code = gw.open_profile(os.environ["GPUPERF_CORPUS"] + "/ncu-source/a100-2024.1-cutlass-*")
 """
 PICTURES = {
     "explore": "gw.explore(julia)",
+    "time-breakdown": "gw.TimeBreakdown(step)",
     "speed-of-light": "gw.SpeedOfLight(gw.rollup(julia))",
     "warp-stalls": "gw.WarpStalls(julia, kernels=[4, 0, 2])",
     "hotspots": "gw.Hotspots(with_code, kernels=0)",
