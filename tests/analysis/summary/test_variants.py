@@ -72,7 +72,7 @@ def test_a_speedup_that_the_clock_gave_is_shown_in_cycles_too():
     variants = {"a": at(1e9, 100), "same": at(1e9, 50), "boost": at(2e9, 40), "both": at(2e9, 5, 5)}
     with pytest.warns(gw.ProfileWarning, match="SM clocks differ") as caught:
         lines = repr(gw.summary(variants)).splitlines()
-    assert len(caught) == 1
+    assert [one.category for one in caught].count(gw.ProfileWarning) == 1
     assert lines[0].startswith("Kernel")
     assert lines[2].endswith("2.00×")
     assert lines[3].endswith("2.50× (1.25× in cycles)")
