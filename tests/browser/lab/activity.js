@@ -43,11 +43,21 @@
     });
   }
 
+  // A plot that was off the page when its turn came is not drawn until it is scrolled into view.
+  function sleeps(plot) {
+    const { top, bottom } = plot.getBoundingClientRect();
+    return plot.dataset.state === "postponed" && (bottom <= 0 || top >= innerHeight);
+  }
+
   function unfinished() {
-    const plots = [...document.querySelectorAll(".gw-plot")].filter((el) => el.offsetParent);
-    const drawn = plots.every((el) => el.dataset.state === "ready");
-    const painted = [...(window.Bokeh?.index ?? [])].every((view) => view.has_finished());
-    return [...pending.values(), ...(drawn && painted ? [] : ["a plot"])];
+    const plots = [...document.querySelectorAll(".gw-plot")].filter((el) => el.offsetParent && !sleeps(el));
+    const undrawn = plots.map((el) => el.dataset.state).filter((state) => state !== "ready");
+    const unpainted = [...(window.Bokeh?.index ?? [])].filter((view) => !view.has_finished());
+    return [
+      ...pending.values(),
+      ...undrawn.map((state) => `a plot that is ${state}`),
+      ...unpainted.map((view) => `Bokeh to paint ${view}`),
+    ];
   }
 
   async function settled(timeout) {
