@@ -107,4 +107,4 @@ def figures(scratch: Path) -> Iterator[Figure]:
     for what, make, cause in _CASES:
         size = path.write_bytes(make())
         refusal = measure(READY, _REFUSE.format(path=str(path), cause=cause), 1)
-        yield Figure(f"refusing {what} ({size / 1e6:,.3g} MB)", "s", refusal.seconds, "a wait", 2)
+        yield Figure(f"refusing {what} ({size / 1e6:,.1f} MB)", "s", refusal.seconds, "a wait", 2)
