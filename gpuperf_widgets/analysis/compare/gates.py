@@ -135,9 +135,10 @@ class _Measured:
         launches, members = float(run.launches[part]), run.members[part]
         if run.rows.failed[members].any():
             return Reading(launches=launches, doubt=Doubt.FAILED)
-        column, each = self._column, self._of_launches
+        column = self._column
         if column.known[part]:
             return Reading(float(column.value[part]), int(column.quality[part]), launches)
+        each = self._of_launches
         if not each.known[members].all():
             return Reading(launches=launches, doubt=Doubt.LACKING)
         if self._condition.relative or not self._is_setting:
