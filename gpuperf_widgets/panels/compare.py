@@ -10,7 +10,7 @@ import xarray as xr
 
 from gpuperf_widgets.aggregation.grouping import By
 from gpuperf_widgets.analysis.compare import compared
-from gpuperf_widgets.analysis.compare.pairing import NVTX, PAIRINGS
+from gpuperf_widgets.analysis.compare.pairing import NVTX, PAIRINGS, pairing_label
 from gpuperf_widgets.errors import ProfileError
 from gpuperf_widgets.panels.kit.base import Panel
 from gpuperf_widgets.panels.kit.parts import part
@@ -71,14 +71,14 @@ class Compare(Panel):
         return CompareState(None if self._is_embedded else self._result)
 
     def _show_pairs(self, kernels: Any = None) -> None:
-        label = _button_for(self.by)
+        label = pairing_label(self.by)
         self._buttons.value = label if label in self._buttons.options else None
         pairs, most_changed = pairs_of(self._result)
         with self._held():
             self._table, self.kernels = pairs, most_changed if kernels is None else kernels
 
     def _on_button(self, change: Any) -> None:
-        if change["new"] not in (None, _button_for(self.by)):
+        if change["new"] not in (None, pairing_label(self.by)):
             try:
                 self.by = PAIRINGS[change["new"]]
             except ProfileError as error:
@@ -92,9 +92,3 @@ class Compare(Panel):
             # After an error, the trait and the buttons go back to what is on show.
             self.by = self._paired_by
             self._show_pairs()
-
-
-def _button_for(by: By) -> str | None:
-    """Return the label of the button for a way of pairing, or None if it has no button."""
-    labels = {pairing: label for label, pairing in PAIRINGS.items()}
-    return labels.get(by) if isinstance(by, str | None) else None

@@ -25,6 +25,12 @@ PAIRINGS = {"Best match": None, "NVTX": NVTX, "Name": NAME, "Order": ORDER, "Tot
 _MOST_NAMES = 3
 
 
+def pairing_label(by: By) -> str | None:
+    """Return the label of a way of pairing, or None if the menus do not offer it."""
+    labels = {pairing: label for label, pairing in PAIRINGS.items()}
+    return labels.get(by) if isinstance(by, str | None) else None
+
+
 class Part(NamedTuple):
     """Rows of each profile that are compared as one. In an unpaired part, one side has none.
 

@@ -12,7 +12,7 @@ import traitlets
 import xarray as xr
 from markupsafe import Markup
 
-from gpuperf_widgets.analysis.compare.pairing import PAIRINGS
+from gpuperf_widgets.analysis.compare.pairing import PAIRINGS, pairing_label
 from gpuperf_widgets.analysis.compare.variants import line_up
 from gpuperf_widgets.analysis.levels import LAUNCHES, Grouping
 from gpuperf_widgets.analysis.overview import costliest, has_counters
@@ -102,13 +102,10 @@ class VariantExplorer(Explorer):
             table = selectable(self._profiles[self.variant])
             self._list.sort = _COSTLIEST_FIRST
             self._load(table, join(badge(str(self.variant)), header_html(table)), tab)
-        ways = enumerate(PAIRINGS.values())
-        is_offered = isinstance(self.pair_by, str | None)
+        label = pairing_label(self.pair_by)
         with self._quietly():
             self._chooser.index = [None, *self._profiles].index(self.variant)
-            self._pairing.index = next(
-                (n for n, by in ways if is_offered and by == self.pair_by), None
-            )
+            self._pairing.index = None if label is None else list(PAIRINGS).index(label)
 
     def _load(self, table: Table, header: Markup, tab: str | None = None) -> None:
         super()._load(table, header, tab)
